@@ -1,0 +1,168 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Transport;
+
+use Drover\Exception\DroverException;
+use Drover\Exception\InvalidInput;
+use Drover\Exception\Unavailable;
+use Drover\Support\Chunk;
+use Drover\Support\Json;
+use Drover\Support\Retries;
+use Drover\Support\Runtime;
+
+/** @internal Drover's HTTP API, over TCP, TLS or a unix socket. */
+final class HttpTransport implements Transport
+{
+    /** A long wait is made of short ones, which proxies let through. */
+    private const LONGEST_WAIT = 10.0;
+
+    private readonly HttpConnection $connection;
+
+    private readonly string $basePath;
+
+    /** The end of the request line, and the headers that every request has. */
+    private readonly string $headers;
+
+    public function __construct(
+        string $url,
+        ?string $token,
+        private readonly float $retryFor,
+        private readonly float $timeout,
+    ) {
+        [$address, $host, $this->basePath] = self::locate($url);
+        $token = trim($token ?? '');
+        if (preg_match('/[\x00-\x1f\x7f]/', $token) === 1) {
+            throw new InvalidInput('the token holds a control character; `drover token --push` prints a good one');
+        }
+        $this->connection = new HttpConnection($address);
+        $this->headers = " HTTP/1.1\r\nHost: {$host}\r\nContent-Type: application/json\r\n"
+            . ($token === '' ? '' : "Authorization: Bearer {$token}\r\n");
+    }
+
+    public function push(string $job, string $id): string
+    {
+        return (string) ($this->call('POST', '/v1/jobs', $job)['id'] ?? throw self::notDrover());
+    }
+
+    public function pushMany(Chunk $chunk): array
+    {
+        $answer = $this->call('POST', '/v1/jobs/bulk', '{"jobs":[' . implode(',', $chunk->jobs) . ']}');
+        /** @var list<string> $ids */
+        $ids = array_column((array) ($answer['jobs'] ?? []), 'id');
+
+        return count($ids) === count($chunk->ids) ? $ids : throw self::notDrover();
+    }
+
+    public function job(string $id, ?string $queue, float $wait): array
+    {
+        $deadline = Runtime::now() + $wait;
+        do {
+            $slice = min($wait, self::LONGEST_WAIT);
+            $query = ['queue' => $queue, 'wait' => $slice > 0 ? (int) ceil($slice * 1000) . 'ms' : null];
+            $job = $this->call('GET', self::path('jobs', $id, '', $query), '', $slice);
+            $wait = $deadline - Runtime::now();
+        } while ($wait > 0 && !in_array($job['state'] ?? null, ['done', 'dead', 'cancelled'], true));
+
+        return $job;
+    }
+
+    public function cancel(string $id, ?string $queue): void
+    {
+        $this->call('POST', self::path('jobs', $id, '/cancel', ['queue' => $queue]));
+    }
+
+    public function retry(string $id, ?string $queue): void
+    {
+        $this->call('POST', self::path('jobs', $id, '/retry', ['queue' => $queue]));
+    }
+
+    public function pushBatch(string $batch): void
+    {
+        $this->call('POST', '/v1/batches', $batch);
+    }
+
+    public function batch(string $id): array
+    {
+        return $this->call('GET', self::path('batches', $id));
+    }
+
+    public function cancelBatch(string $id): void
+    {
+        $this->call('POST', self::path('batches', $id, '/cancel'));
+    }
+
+    public function queues(): array
+    {
+        /** @var list<array<array-key, mixed>> */
+        return $this->call('GET', '/v1/queues')['queues'] ?? throw self::notDrover();
+    }
+
+    /** @return array<array-key, mixed> */
+    private function call(string $method, string $path, string $body = '', float $wait = 0.0): array
+    {
+        $length = strlen($body);
+        $request = "{$method} {$this->basePath}{$path}{$this->headers}Content-Length: {$length}\r\n\r\n{$body}";
+
+        return Retries::within($this->retryFor + $wait, function () use ($request, $wait): array {
+            [$status, $body] = $this->connection->exchange($request, $this->timeout + $wait);
+            $answer = Json::fields($body);
+            if ($status >= 300) {
+                throw self::refusal($status, $answer);
+            }
+            if ($body === '' && $status !== 204) {
+                throw new Unavailable('the answer from Drover was cut short');
+            }
+
+            return $answer !== [] || $status === 204 ? $answer : throw self::notDrover();
+        });
+    }
+
+    /** @param array<array-key, mixed> $answer */
+    private static function refusal(int $status, array $answer): DroverException
+    {
+        $error = (array) ($answer['error'] ?? []);
+        if (isset($error['message'])) {
+            return DroverException::forStatus($status, (string) $error['message']);
+        }
+        $message = "HTTP {$status} came from something other than Drover; check the URL and any proxy";
+
+        // A stranger's 404 must not pass for a job that does not exist.
+        return $status === 404 ? new DroverException($message, $status) : DroverException::forStatus($status, $message);
+    }
+
+    private static function notDrover(): DroverException
+    {
+        return new DroverException('the answer is not one that Drover gives; check the URL and any proxy');
+    }
+
+    /** @param array<string, string|null> $query */
+    private static function path(string $kind, string $id, string $verb = '', array $query = []): string
+    {
+        if ($id === '') {
+            throw new InvalidInput('the id is empty');
+        }
+
+        return rtrim("/v1/{$kind}/" . rawurlencode($id) . "{$verb}?" . http_build_query($query, '', '&'), '?');
+    }
+
+    /** @return array{string, string, string} The socket's address, the Host header and the path before `/v1`. */
+    private static function locate(string $url): array
+    {
+        if (str_starts_with($url, 'unix://')) {
+            return [$url, 'localhost', ''];
+        }
+        $parts = parse_url($url);
+        if (!isset($parts['scheme'], $parts['host']) || isset($parts['user']) || preg_match('/\s/', $url) === 1) {
+            throw new InvalidInput('the URL must look like http://127.0.0.1:9501, with the token given apart from it');
+        }
+        [$scheme, $port] = strtolower($parts['scheme']) === 'https' ? ['tls', 443] : ['tcp', 80];
+
+        return [
+            "{$scheme}://{$parts['host']}:" . ($parts['port'] ?? $port),
+            $parts['host'] . (isset($parts['port']) ? ":{$parts['port']}" : ''),
+            rtrim($parts['path'] ?? '', '/'),
+        ];
+    }
+}

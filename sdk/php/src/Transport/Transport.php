@@ -1,0 +1,37 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Transport;
+
+use Drover\Support\Chunk;
+
+/** @internal Where a Client's calls go. Jobs and batches arrive here as JSON, with their ids in it. */
+interface Transport
+{
+    /** @return string The id of the job, or of the one that holds its unique key. */
+    public function push(string $job, string $id): string;
+
+    /** @return list<string> */
+    public function pushMany(Chunk $chunk): array;
+
+    /**
+     * @param float $wait How long to wait for the job's end, in seconds.
+     * @return array<array-key, mixed>
+     */
+    public function job(string $id, ?string $queue, float $wait): array;
+
+    public function cancel(string $id, ?string $queue): void;
+
+    public function retry(string $id, ?string $queue): void;
+
+    public function pushBatch(string $batch): void;
+
+    /** @return array<array-key, mixed> */
+    public function batch(string $id): array;
+
+    public function cancelBatch(string $id): void;
+
+    /** @return list<array<array-key, mixed>> */
+    public function queues(): array;
+}
