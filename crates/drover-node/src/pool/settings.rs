@@ -1,0 +1,183 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use drover_core::{Invalid, QueueName, Size, Span};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::program::{CommandLine, Program, Variable, check_count, check_memory};
+
+/// A `[pool.X]` section.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolSettings {
+    #[serde(default = "default_queues")]
+    pub queues: Vec<QueueName>,
+    /// Serve the queues in order, not fairly.
+    pub strict: bool,
+    pub worker: Option<CommandLine>,
+    pub command: Option<CommandLine>,
+    pub count: Option<usize>,
+    pub min: Option<usize>,
+    pub max: Option<usize>,
+    pub target_wait: Option<Span>,
+    pub idle_timeout: Option<Span>,
+    pub args: Option<Value>,
+    pub max_jobs: Option<u64>,
+    pub max_memory: Option<Size>,
+    pub max_age: Option<Span>,
+    pub kill_memory: Option<Size>,
+    pub boot_timeout: Option<Span>,
+    pub env: BTreeMap<String, Variable>,
+    pub cwd: Option<PathBuf>,
+    pub user: Option<String>,
+    pub group: Option<String>,
+    /// How long a stop of the node waits for running jobs.
+    pub grace: Option<Span>,
+    pub watch: Vec<PathBuf>,
+}
+
+fn default_queues() -> Vec<QueueName> {
+    vec![QueueName::default()]
+}
+
+impl PoolSettings {
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.program()?.check()?;
+        self.check_queues()?;
+        self.check_size()?;
+        self.check_limits()
+    }
+
+    /// Checks that this machine can run the command, from the config's folder `root`.
+    pub fn check_machine(&self, root: &Path) -> Result<(), Invalid> {
+        self.program()?.check_machine(root)
+    }
+
+    /// The fewest and the most workers.
+    pub(crate) fn bounds(&self) -> (usize, usize) {
+        let count = self.count.unwrap_or(1);
+        self.max.map_or((count, count), |max| (self.min.unwrap_or(1).min(max), max))
+    }
+
+    pub(crate) fn program(&self) -> Result<Program<'_>, Invalid> {
+        let (key, command) = match (&self.worker, &self.command) {
+            (Some(worker), None) => ("worker", worker),
+            (None, Some(command)) => ("command", command),
+            (Some(_), Some(_)) => return Err(Invalid::new("command", "a pool has `worker` or `command`; remove one")),
+            (None, None) => {
+                let why = r#"says nothing about how to run its jobs; add worker = "php worker.php", or command = "…""#;
+                return Err(Invalid::new("", why));
+            }
+        };
+        let (cwd, user, group) = (self.cwd.as_deref(), self.user.as_deref(), self.group.as_deref());
+        Ok(Program { key, command, env: &self.env, cwd, user, group, watch: &self.watch })
+    }
+
+    fn check_queues(&self) -> Result<(), Invalid> {
+        if self.queues.is_empty() {
+            return Err(Invalid::new("queues", "is empty; name a queue, or leave the key out to serve `default`"));
+        }
+        match self.queues.iter().enumerate().find(|(at, queue)| self.queues[..*at].contains(queue)) {
+            Some((_, twice)) => Err(Invalid::new("queues", format!("names `{twice}` twice; remove one"))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_size(&self) -> Result<(), Invalid> {
+        check_count("count", self.count)?;
+        check_count("max", self.max)?;
+        let scaling = [
+            ("min", self.min.is_some()),
+            ("target_wait", self.target_wait.is_some()),
+            ("idle_timeout", self.idle_timeout.is_some()),
+        ];
+        match (self.count, self.min, self.max) {
+            (Some(_), _, Some(_)) => Err(Invalid::new("count", "fixes the size, while `max` lets it vary; remove one")),
+            (_, Some(min), Some(max)) if min > max => {
+                Err(Invalid::new("min", format!("{min} is above max = {max}; lower min or raise max")))
+            }
+            (_, _, None) => refuse_any(&scaling, "is for a pool that scales; set `max` in place of `count`"),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        check_memory("max_memory", self.max_memory)?;
+        check_memory("kill_memory", self.kill_memory)?;
+        let zeros = [
+            ("max_jobs", self.max_jobs == Some(0)),
+            ("max_age", self.max_age == Some(Span::default())),
+            ("boot_timeout", self.boot_timeout == Some(Span::default())),
+        ];
+        refuse_any(&zeros, "0 would let no worker run a job; raise it, or leave the key out")?;
+        if let (Some(recycle), Some(kill)) = (self.max_memory, self.kill_memory)
+            && recycle > kill
+        {
+            return Err(Invalid::new(
+                "max_memory",
+                format!("is above kill_memory = {kill}, so never applies; lower it"),
+            ));
+        }
+        let for_workers = [
+            ("max_jobs", self.max_jobs.is_some()),
+            ("max_memory", self.max_memory.is_some()),
+            ("max_age", self.max_age.is_some()),
+            ("boot_timeout", self.boot_timeout.is_some()),
+        ];
+        match self.worker {
+            Some(_) => Ok(()),
+            None => refuse_any(&for_workers, "is for a `worker` pool; a command starts afresh for each job"),
+        }
+    }
+}
+
+fn refuse_any(keys: &[(&str, bool)], why: &str) -> Result<(), Invalid> {
+    keys.iter().find(|(_, refused)| *refused).map_or(Ok(()), |(key, _)| Err(Invalid::new(*key, why)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> PoolSettings {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_pool_has_one_worker_on_the_default_queue() {
+        let pool = parse("worker = 'php worker.php'");
+        assert_eq!((pool.check(), pool.bounds(), pool.queues), (Ok(()), (1, 1), default_queues()));
+    }
+
+    #[test]
+    fn each_fault_names_its_key() {
+        for (text, key) in [
+            ("", ""),
+            ("worker = 'a'\ncommand = 'b'", "command"),
+            ("worker = 'a'\nqueues = []", "queues"),
+            ("worker = 'a'\nqueues = ['x', 'x']", "queues"),
+            ("worker = 'a'\ncount = 2\nmax = 3", "count"),
+            ("worker = 'a'\nmin = 4\nmax = 3", "min"),
+            ("worker = 'a'\nmin = 1", "min"),
+            ("worker = 'a'\nmax_jobs = 0", "max_jobs"),
+            ("worker = 'a'\nmax_memory = 128", "max_memory"),
+            ("worker = 'a'\nenv = { 'A=B' = 1 }", "env"),
+            ("command = 'a'\nmax_age = '1h'", "max_age"),
+        ] {
+            assert_eq!(parse(text).check().unwrap_err().field, key, "{text}");
+        }
+    }
+
+    #[test]
+    fn what_the_machine_lacks_names_its_key() {
+        for (text, key) in [
+            ("worker = 'no-such-program'", "worker"),
+            ("command = 'sh'\ncwd = 'no-such-folder'", "cwd"),
+            ("command = 'sh'\nuser = 'no-such-user'", "user"),
+            ("command = 'sh'\nwatch = ['no-such-folder']", "watch"),
+        ] {
+            assert_eq!(parse(text).check_machine(Path::new("/")).unwrap_err().field, key, "{text}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use drover_core::{Invalid, Size, Span};
+use drover_supervisor::StopSignal;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
+
+use crate::program::{CommandLine, Program, Variable, check_count, check_memory};
+
+/// A `[process.X]` section.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProcessSettings {
+    pub command: CommandLine,
+    pub count: Option<usize>,
+    pub args: Option<Value>,
+    #[serde(default)]
+    pub env: BTreeMap<String, Variable>,
+    pub cwd: Option<PathBuf>,
+    pub user: Option<String>,
+    pub group: Option<String>,
+    #[serde(default)]
+    pub watch: Vec<PathBuf>,
+    pub max_memory: Option<Size>,
+    /// Runs on one node at a time.
+    #[serde(default)]
+    pub singleton: bool,
+    #[serde(default, deserialize_with = "signal")]
+    pub stop_signal: Option<StopSignal>,
+    /// How long it has to stop before it is killed.
+    #[serde(default = "default_grace")]
+    pub grace: Span,
+}
+
+fn signal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StopSignal>, D::Error> {
+    String::deserialize(deserializer)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+fn default_grace() -> Span {
+    Span::secs(30)
+}
+
+impl ProcessSettings {
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.program().check()?;
+        check_count("count", self.count)?;
+        check_memory("max_memory", self.max_memory)
+    }
+
+    /// Checks that this machine can run the command, from the config's folder `root`.
+    pub fn check_machine(&self, root: &Path) -> Result<(), Invalid> {
+        self.program().check_machine(root)
+    }
+
+    pub(crate) fn program(&self) -> Program<'_> {
+        let (cwd, user, group) = (self.cwd.as_deref(), self.user.as_deref(), self.group.as_deref());
+        Program { key: "command", command: &self.command, env: &self.env, cwd, user, group, watch: &self.watch }
+    }
+}
