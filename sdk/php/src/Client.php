@@ -18,7 +18,11 @@ use Drover\Transport\RedisConnection;
 use Drover\Transport\RedisTransport;
 use Drover\Transport\Transport;
 
-/** Pushes jobs and reads them back. It connects at its first call, and every failure is a DroverException. */
+/**
+ * Pushes jobs and reads them back. It connects at its first call, and every failure is a DroverException.
+ *
+ * @psalm-import-type QueueStats from Transport
+ */
 class Client
 {
     private readonly Transport $transport;
@@ -208,10 +212,20 @@ class Client
         $this->transport->cancelBatch($id);
     }
 
-    /** @return list<array<array-key, mixed>> Each queue's `name`, `counts` and more. Needs the read token. */
+    /**
+     * Lists jobs, fetching a page at a time. Needs the read token.
+     *
+     * @return \Generator<int, array<array-key, mixed>>
+     */
+    public function jobs(?string $queue = null, ?string $state = null, ?string $type = null): \Generator
+    {
+        yield from $this->transport->jobs(array_filter(compact('queue', 'state', 'type'), is_string(...)));
+    }
+
+    /** @return array<array-key, QueueStats> By name. Needs the read token. */
     public function queues(): array
     {
-        return $this->transport->queues();
+        return array_column($this->transport->queues(), null, 'name');
     }
 
     /** @return list<string> */

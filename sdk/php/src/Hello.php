@@ -22,4 +22,15 @@ final class Hello
         public readonly array $openQueues = [],
     ) {
     }
+
+    /** For workers whose jobs name the class to run: on an open queue, anyone could choose it. */
+    public function refuseOpenQueues(string $framework): void
+    {
+        if ($this->openQueues !== []) {
+            throw new \RuntimeException(
+                "a {$framework} job chooses the code that runs, so its queue must not take pushes without a token;"
+                . ' remove ' . implode(', ', $this->openQueues) . ' from open_queues in drover.toml',
+            );
+        }
+    }
 }

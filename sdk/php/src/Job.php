@@ -46,4 +46,10 @@ final class Job
     {
         return $this->link?->cancelled($this->ref) ?? false;
     }
+
+    /** @internal For a process that must end without returning from its handler. Null is success. */
+    public function answerNow(?\Throwable $thrown): void
+    {
+        $this->link?->send($thrown === null ? Frames::done($this->ref, null) : Frames::thrown($this->ref, $thrown));
+    }
 }

@@ -180,7 +180,9 @@ final class Process
 
     private function stopOnSignal(int $signal): void
     {
-        if (pcntl_signal_get_handler($signal) !== SIG_DFL) {
+        /** @var callable|int $installed */
+        $installed = pcntl_signal_get_handler($signal);
+        if ($installed !== SIG_DFL) {
             return;
         }
         pcntl_signal($signal, function () use ($signal): void {
@@ -236,7 +238,7 @@ final class Process
         if ($this->channel !== null && $this->owner === getmypid()) {
             $this->channel->await($seconds);
         } else {
-            usleep((int) ($seconds * 1e6));
+            Runtime::sleep($seconds);
         }
     }
 

@@ -153,7 +153,7 @@ final class Worker
         if (self::$loading || str_starts_with(Runtime::env('DROVER_URL') ?? '', 'sync')) {
             return;
         }
-        $command = addcslashes(implode(' ', ['php', ...(array) ($_SERVER['argv'] ?? ['worker.php'])]), '"\\');
+        $command = addcslashes(implode(' ', ['php', ...$_SERVER['argv'] ?? ['worker.php']]), '"\\');
         file_put_contents('php://stderr', <<<TEXT
             This is a Drover worker, and Drover starts it. Put this in drover.toml, then run `drover run`:
 

@@ -11,8 +11,7 @@ final class Baseline
 {
     private readonly int $bufferLevel;
 
-    /** @var callable|null */
-    private $errorHandler;
+    private readonly mixed $errorHandler;
 
     public function __construct()
     {
@@ -51,7 +50,7 @@ final class Baseline
                 return;
             }
         }
-        set_error_handler($this->errorHandler);
+        set_error_handler(is_callable($this->errorHandler) ? $this->errorHandler : null);
     }
 
     private function flushBuffers(): void

@@ -38,6 +38,7 @@ final class Channel implements Link
     private bool $toldFatal = false;
 
     /** Freed to make room for reporting that memory has run out. */
+    // @mago-expect analysis:write-only-property
     private string $reserve;
 
     /**
@@ -171,7 +172,7 @@ final class Channel implements Link
         }
         $lines = explode("\n", $bytes);
         $lines[0] = $this->partial . $lines[0];
-        $this->partial = (string) array_pop($lines);
+        $this->partial = array_pop($lines);
         $waiting = array_slice($this->lines, $this->next);
         $this->lines = $waiting === [] ? $lines : [...$waiting, ...$lines];
         $this->scanned = max(0, $this->scanned - $this->next);

@@ -11,7 +11,9 @@ use Drover\Support\Json;
 /**
  * @internal Runs a job through its handler and words the outcome, for a node and for Client::sync() alike.
  *
- * @psalm-type JobFrame = array{ref: int, id: string, type: string, queue: string, attempt: int}
+ * @psalm-type JobFrame = array{
+ *     ref: int, id: string, type: string, queue: string, attempt: int, previous?: bool, start_by?: int|null
+ * }
  */
 final class Handlers
 {
@@ -76,7 +78,7 @@ final class Handlers
             return Frames::failed($ref, 'the handler returned false');
         }
         if ($this->requireTruthy && !$result) {
-            return Frames::failed($ref, 'the handler returned ' . json_encode($result) . ', which is not truthy');
+            return Frames::failed($ref, 'the handler returned ' . var_export($result, true) . ', which is not truthy');
         }
 
         return $result === null ? "{\"op\":\"done\",\"ref\":{$ref}}\n" : Frames::done($ref, $result);

@@ -4,15 +4,19 @@ declare(strict_types=1);
 
 namespace Drover\Protocol;
 
+use Drover\Support\Json;
+
 /**
  * @internal Takes job after job from the node. This is the hot path: every call in it is paid for by every job.
  *
- * @psalm-type Frame = array{
- *     op?: string, ref: int, id: string, type: string, queue: string, attempt: int, previous?: bool, start_by?: int
- * }
+ * @psalm-import-type JobFrame from Handlers
  */
 final class JobLoop
 {
+    /** A job frame with no escapes in it, which this reads in a third of json_decode()'s time. */
+    private const USUAL_JOB = '/^{"op":"job","ref":(\d+),"id":"([^"\\\\]*)","type":"([^"\\\\]*)","queue":"([^"\\\\]*)"'
+        . ',"attempt":(\d+)(?:,"start_by":(\d+))?}$/';
+
     public bool $stopping = false;
 
     /** Set by a skip, and kept until a job comes with no start-by time, which keeps the queue's order. */
@@ -32,6 +36,7 @@ final class JobLoop
     public function run(): void
     {
         $channel = $this->channel;
+        $parts = [];
         // An answer is held only for as long as it takes to see whether the next `taking` can share its write.
         $unsent = Frames::ready(true);
         while (!$this->stopping) {
@@ -40,13 +45,16 @@ final class JobLoop
                 $line = $this->wait($unsent);
                 $unsent = '';
             }
-            /** @var Frame|null $frame */
-            $frame = json_decode($line, true);
-            if (($frame['op'] ?? null) === 'job') {
-                $unsent = $this->take($frame, $unsent);
-            } else {
-                $unsent .= $this->obey($frame['op'] ?? '', $frame['ref'] ?? 0);
-            }
+            $unsent = preg_match(self::USUAL_JOB, $line, $parts) === 1
+                ? $this->take([
+                    'ref' => (int) $parts[1],
+                    'id' => $parts[2],
+                    'type' => $parts[3],
+                    'queue' => $parts[4],
+                    'attempt' => (int) $parts[5],
+                    'start_by' => isset($parts[6]) ? (int) $parts[6] : null,
+                ], $unsent)
+                : $this->obey(Json::fields($line), $unsent);
         }
         $channel->write($unsent);
     }
@@ -61,7 +69,7 @@ final class JobLoop
     }
 
     /**
-     * @param Frame $frame
+     * @param JobFrame $frame
      * @return string The answer.
      */
     private function take(array $frame, string $unsent): string
@@ -92,18 +100,26 @@ final class JobLoop
         return $answer;
     }
 
-    private function obey(string $op, int $ref): string
+    /**
+     * @param array<array-key, mixed> $frame
+     * @return string What is now unsent.
+     */
+    private function obey(array $frame, string $unsent): string
     {
+        $op = $frame['op'] ?? null;
+        if ($op === 'job') {
+            /** @var JobFrame $frame */
+            return $this->take($frame, $unsent);
+        }
         if ($op === 'stop') {
             $this->stopping = true;
         } elseif ($op === 'cancel') {
-            $this->channel->forgetCancel($ref);
+            $this->channel->forgetCancel((int) $frame['ref']);
         } elseif ($op === 'message') {
             $this->channel->line();
-
-            return Frames::refusal($ref, 'a worker takes no messages; send them to a process');
+            $unsent .= Frames::refusal((int) $frame['ref'], 'a worker takes no messages; send them to a process');
         }
 
-        return '';
+        return $unsent;
     }
 }

@@ -30,9 +30,13 @@ final class Chunk
     {
         $encoded = $ids = [];
         $bytes = $index = 0;
+        $fresh = Ids::many();
         foreach ($jobs as $job) {
             try {
-                $id = is_array($job) ? $job['id'] = self::idOf($job['id'] ?? null) : '';
+                $id = '';
+                if (is_array($job)) {
+                    $id = $job['id'] = isset($job['id']) ? self::idOf($job['id']) : (string) $fresh->send(null);
+                }
                 $json = JobEncoder::encode($job);
             } catch (InvalidInput $error) {
                 throw JobEncoder::at("jobs[{$index}]", $error);
@@ -56,7 +60,6 @@ final class Chunk
     private static function idOf(mixed $given): string
     {
         return match (true) {
-            $given === null => Ids::next(),
             is_string($given), is_int($given), $given instanceof \Stringable => (string) $given,
             default => throw new InvalidInput('id must be a string, not ' . get_debug_type($given)),
         };

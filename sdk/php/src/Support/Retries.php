@@ -9,8 +9,10 @@ use Drover\Exception\Unavailable;
 /** @internal Repeats a call that is safe to repeat, for long enough to outlast a restart. */
 final class Retries
 {
+    private const STALE_SHOWS_WITHIN = 1.0;
+
     /**
-     * The first repeat comes at once and whatever the time allowed, since a kept connection may simply have gone stale.
+     * The first repeat comes at once, even if no time is allowed, since a kept connection may simply have gone stale.
      *
      * @template T
      * @param \Closure(): T $call
@@ -25,10 +27,10 @@ final class Retries
                 return $call();
             } catch (Unavailable $error) {
                 $left = $deadline - Runtime::now();
-                if ($left <= ($pause > 0 ? 0 : -1)) {
+                if ($left <= 0 && ($pause > 0 || $left < -self::STALE_SHOWS_WITHIN)) {
                     throw $error;
                 }
-                usleep((int) (max(0, min($pause, $left)) * 1e6));
+                Runtime::sleep(min($pause, $left));
                 $pause = min(0.25, $pause * 2 + 0.01);
             }
         }

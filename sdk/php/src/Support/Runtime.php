@@ -13,6 +13,11 @@ final class Runtime
         return (int) hrtime(true) / 1e9;
     }
 
+    public static function sleep(float $seconds): void
+    {
+        usleep(max(0, (int) ($seconds * 1e6)));
+    }
+
     /** Dotenv loaders fill only the superglobals, while variables_order may leave those empty. */
     public static function env(string $name): ?string
     {

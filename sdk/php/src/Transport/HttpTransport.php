@@ -12,7 +12,11 @@ use Drover\Support\Json;
 use Drover\Support\Retries;
 use Drover\Support\Runtime;
 
-/** @internal Drover's HTTP API, over TCP, TLS or a unix socket. */
+/**
+ * @internal Drover's HTTP API, over TCP, TLS or a unix socket.
+ *
+ * @psalm-import-type QueueStats from Transport
+ */
 final class HttpTransport implements Transport
 {
     /** A long wait is made of short ones, which proxies let through. */
@@ -48,9 +52,9 @@ final class HttpTransport implements Transport
 
     public function pushMany(Chunk $chunk): array
     {
+        /** @var array{jobs?: list<array{id: string}>} $answer */
         $answer = $this->call('POST', '/v1/jobs/bulk', '{"jobs":[' . implode(',', $chunk->jobs) . ']}');
-        /** @var list<string> $ids */
-        $ids = array_column((array) ($answer['jobs'] ?? []), 'id');
+        $ids = array_column($answer['jobs'] ?? [], 'id');
 
         return count($ids) === count($chunk->ids) ? $ids : throw self::notDrover();
     }
@@ -66,6 +70,18 @@ final class HttpTransport implements Transport
         } while ($wait > 0 && !in_array($job['state'] ?? null, ['done', 'dead', 'cancelled'], true));
 
         return $job;
+    }
+
+    public function jobs(array $filter): \Generator
+    {
+        do {
+            /** @var array{jobs: list<array<array-key, mixed>>, cursor: string|null} $page */
+            $page = $this->call('GET', '/v1/jobs?' . http_build_query($filter, '', '&'));
+            foreach ($page['jobs'] as $job) {
+                yield $job;
+            }
+            $filter['cursor'] = $page['cursor'];
+        } while ($page['cursor'] !== null);
     }
 
     public function cancel(string $id, ?string $queue): void
@@ -95,7 +111,7 @@ final class HttpTransport implements Transport
 
     public function queues(): array
     {
-        /** @var list<array<array-key, mixed>> */
+        /** @var list<QueueStats> */
         return $this->call('GET', '/v1/queues')['queues'] ?? throw self::notDrover();
     }
 
@@ -122,8 +138,8 @@ final class HttpTransport implements Transport
     /** @param array<array-key, mixed> $answer */
     private static function refusal(int $status, array $answer): DroverException
     {
-        $error = (array) ($answer['error'] ?? []);
-        if (isset($error['message'])) {
+        $error = $answer['error'] ?? null;
+        if (is_array($error) && isset($error['message'])) {
             return DroverException::forStatus($status, (string) $error['message']);
         }
         $message = "HTTP {$status} came from something other than Drover; check the URL and any proxy";

@@ -13,6 +13,8 @@ use Drover\Support\JsonSlices;
 /** @internal A job that lives in this process. It hears the same frames as a node would. */
 final class InlineJob implements Link
 {
+    private const UNSET = ['delay', 'run_at', 'max_retries', 'backoff', 'timeout', 'unique', 'lane', 'then'];
+
     /** @var array{id: string, type: string, queue: string, payload: mixed, unique?: string, max_retries?: mixed} */
     public readonly array $fields;
 
@@ -31,6 +33,7 @@ final class InlineJob implements Link
         'started_at' => null,
         'finished_at' => null,
         'progress' => null,
+        'note' => null,
         'error' => null,
         'history' => [],
     ];
@@ -77,10 +80,10 @@ final class InlineJob implements Link
     /** @return array<array-key, mixed> */
     public function view(): array
     {
-        $unset = array_fill_keys(['run_at', 'max_retries', 'backoff', 'timeout', 'unique', 'lane', 'then'], null);
+        $unset = array_fill_keys(self::UNSET, null);
 
         return ['state' => $this->state, 'attempts' => $this->attempts, 'result' => Json::decode($this->result)]
-            + $this->fields + $this->story + ['log' => $this->log, 'priority' => 1] + $unset;
+            + $this->fields + $this->story + ['log' => $this->log, 'priority' => 1, 'front' => false] + $unset;
     }
 
     public function send(string $frames): bool
@@ -119,8 +122,10 @@ final class InlineJob implements Link
         $this->story['error'] = $frame['error'] ?? null;
         $this->story['note'] = $frame['note'] ?? null;
         $this->story['finished_at'] = $this->ended() ? self::now() : null;
-        if (is_array($frame['error'] ?? null)) {
-            error_log("drover: the job {$this->fields['type']} failed: " . implode("\n", $frame['error']));
+        /** @var array<string, string>|null $error */
+        $error = $frame['error'] ?? null;
+        if ($error !== null) {
+            error_log("drover: the job {$this->fields['type']} failed: " . implode("\n", $error));
         }
     }
 

@@ -67,6 +67,15 @@ final class InlineTransport implements Transport
         return $this->find($id, $queue)->view();
     }
 
+    public function jobs(array $filter): \Generator
+    {
+        foreach ($this->jobs as $job) {
+            if (array_diff_assoc($filter, ['state' => $job->state] + $job->fields) === []) {
+                yield $job->view();
+            }
+        }
+    }
+
     public function cancel(string $id, ?string $queue): void
     {
         $job = $this->find($id, $queue);
@@ -109,16 +118,14 @@ final class InlineTransport implements Transport
     public function queues(): array
     {
         $none = array_fill_keys(self::STATES, 0);
-        $states = [];
-        foreach ($this->jobs as $job) {
-            $states[$job->fields['queue']][] = $job->state;
-        }
         $queues = [];
-        foreach ($states as $name => $ofQueue) {
-            $queues[] = ['name' => (string) $name, 'paused' => false, 'counts' => array_count_values($ofQueue) + $none];
+        foreach ($this->jobs as $job) {
+            $name = $job->fields['queue'];
+            $queues[$name] ??= ['name' => $name, 'paused' => false, 'counts' => $none];
+            $queues[$name]['counts'][$job->state]++;
         }
 
-        return $queues;
+        return array_values($queues);
     }
 
     /** @return InlineJob The job, or the one that already has its id or unique key. */

@@ -16,22 +16,22 @@ use Predis\Command\RawCommand;
 /** @internal LPUSH through phpredis or Predis as a raw command, which no prefix or serializer setting touches. */
 final class RedisConnection
 {
-    private \Redis|\RedisCluster|ClientInterface|null $client = null;
+    private \Redis|ClientInterface|null $client = null;
 
     private int|false $owner = false;
 
-    /** @param \Closure(): (\Redis|\RedisCluster|ClientInterface) $connect */
+    /** @param \Closure(): (\Redis|ClientInterface) $connect */
     private function __construct(private readonly \Closure $connect)
     {
     }
 
     public static function borrow(object $client): self
     {
-        if ($client instanceof \Redis || $client instanceof \RedisCluster || $client instanceof ClientInterface) {
-            return new self(static fn (): object => $client);
+        if ($client instanceof \Redis || $client instanceof ClientInterface) {
+            return new self(static fn (): \Redis|ClientInterface => $client);
         }
 
-        throw new InvalidInput('expected a Redis, RedisCluster or Predis\Client, not ' . get_debug_type($client));
+        throw new InvalidInput('expected a Redis or a Predis\Client, not ' . get_debug_type($client));
     }
 
     public static function to(RedisAddress $address, float $timeout): self
@@ -53,12 +53,9 @@ final class RedisConnection
                 $this->owner = getmypid();
             }
             $client = $this->client;
-            $reply = match (true) {
-                $client instanceof \Redis => $client->rawCommand('LPUSH', $key, ...$values) ?: $client->getLastError(),
-                $client instanceof \RedisCluster => $client->rawCommand($key, 'LPUSH', $key, ...$values)
-                    ?: $client->getLastError(),
-                default => $client->executeCommand(RawCommand::create('LPUSH', $key, ...$values)),
-            };
+            $reply = $client instanceof \Redis
+                ? ($client->rawCommand('LPUSH', $key, ...$values) ?: $client->getLastError())
+                : $client->executeCommand(self::predisLpush($key, $values));
         } catch (\Exception $error) {
             $reply = $error->getMessage();
         }
@@ -68,9 +65,19 @@ final class RedisConnection
         }
     }
 
+    /** @param list<string> $values */
+    private static function predisLpush(string $key, array $values): RawCommand
+    {
+        // Its constructor differs between versions of Predis, and this does not.
+        /** @var \Closure(string...): RawCommand $create */
+        $create = RawCommand::create(...);
+
+        return $create('LPUSH', $key, ...$values);
+    }
+
     private static function failure(mixed $reply): DroverException
     {
-        if ($reply instanceof \Redis || $reply instanceof \RedisCluster || $reply instanceof \Predis\Response\Status) {
+        if ($reply instanceof \Redis || $reply instanceof \Predis\Response\Status) {
             return new Unsupported('the Redis connection is inside MULTI or a pipeline, so the push is only queued');
         }
         $reason = is_string($reply) || $reply instanceof \Stringable ? trim((string) $reply) : 'no answer';

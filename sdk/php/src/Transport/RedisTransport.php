@@ -51,6 +51,11 @@ final class RedisTransport implements Transport
         throw self::cannot('read a job');
     }
 
+    public function jobs(array $filter): never
+    {
+        throw self::cannot('list jobs');
+    }
+
     public function cancel(string $id, ?string $queue): never
     {
         throw self::cannot('cancel a job');

@@ -6,7 +6,11 @@ namespace Drover\Transport;
 
 use Drover\Support\Chunk;
 
-/** @internal Where a Client's calls go. Jobs and batches arrive here as JSON, with their ids in it. */
+/**
+ * @internal Where a Client's calls go. Jobs and batches arrive here as JSON, with their ids in it.
+ *
+ * @psalm-type QueueStats = array{name: string, paused: bool, counts: array<string, int>, wait?: int|float|null}
+ */
 interface Transport
 {
     /** @return string The id of the job, or of the one that holds its unique key. */
@@ -21,6 +25,12 @@ interface Transport
      */
     public function job(string $id, ?string $queue, float $wait): array;
 
+    /**
+     * @param array<string, string> $filter
+     * @return iterable<int, array<array-key, mixed>>
+     */
+    public function jobs(array $filter): iterable;
+
     public function cancel(string $id, ?string $queue): void;
 
     public function retry(string $id, ?string $queue): void;
@@ -32,6 +42,6 @@ interface Transport
 
     public function cancelBatch(string $id): void;
 
-    /** @return list<array<array-key, mixed>> */
+    /** @return list<QueueStats> */
     public function queues(): array;
 }
