@@ -23,7 +23,7 @@ pub struct Lineage {
     /// The step before this one in a chain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<(QueueName, JobId)>,
-    /// That step's result.
+    /// That step's result or, for a batch's callback, the batch's tally.
     #[serde(skip_serializing_if = "Json::is_null")]
     pub previous: Json,
 }
@@ -56,9 +56,12 @@ impl Body {
         self.lineage.as_ref()?.batch.as_ref()
     }
 
-    /// The result of the step before, if this job is a step of a chain.
+    /// The result of the step before in a chain, or the tally of the batch that this job is a callback of.
     pub fn previous(&self) -> Option<&Json> {
-        self.lineage.as_ref().filter(|lineage| lineage.after.is_some()).map(|lineage| &lineage.previous)
+        self.lineage
+            .as_ref()
+            .filter(|lineage| lineage.after.is_some() || !lineage.previous.is_null())
+            .map(|lineage| &lineage.previous)
     }
 
     pub fn encode(mut self) -> Vec<u8> {

@@ -32,8 +32,16 @@ impl JobId {
     /// Endless new UUIDv7s in rising order, for the price of one.
     pub fn series() -> impl Iterator<Item = Self> {
         // The last 62 bits are random; with the top one of them clear, counting cannot carry out of them.
-        let first = Uuid::now_v7().as_u128() & !(1 << 61);
-        (first..).map(|number| Uuid::from_u128(number).into())
+        Self::from(Uuid::from_u128(Uuid::now_v7().as_u128() & !(1 << 61))).successors()
+    }
+
+    /// The series that began with this id. It is empty unless the id is a UUID.
+    pub fn successors(&self) -> impl Iterator<Item = Self> + use<> {
+        let first = match self.0 {
+            Repr::Uuid([_, uuid @ ..]) => u128::from_be_bytes(uuid),
+            Repr::Text(_) => u128::MAX,
+        };
+        (first..u128::MAX).map(|number| Uuid::from_u128(number).into())
     }
 
     /// The form that stores keep.

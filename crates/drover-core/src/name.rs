@@ -42,6 +42,11 @@ impl QueueName {
         Self(format_compact!("{}{name}", Self::INTERNAL))
     }
 
+    /// A name read back from a store, which was checked on its way in.
+    pub fn stored(name: &str) -> Self {
+        Self(name.into())
+    }
+
     pub fn is_internal(&self) -> bool {
         self.0.starts_with(Self::INTERNAL)
     }

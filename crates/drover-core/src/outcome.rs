@@ -77,7 +77,7 @@ impl Failure {
 /// Where and when a run took place.
 #[derive(Debug, Clone)]
 pub struct Run {
-    pub node: CompactString,
+    pub node: Option<CompactString>,
     pub started_at: Time,
     pub finished_at: Time,
 }
@@ -156,7 +156,7 @@ mod tests {
 
     fn live(job: &Job, queue: &QueueSettings, outcomes: Vec<Outcome>) -> (Story, Vec<Verdict>) {
         let mut story = Story::default();
-        let run = Run { node: "n".into(), started_at: Time(1), finished_at: Time(2) };
+        let run = Run { node: None, started_at: Time(1), finished_at: Time(2) };
         let verdicts = outcomes.into_iter().map(|outcome| story.conclude(outcome, run.clone(), Policy::of(job, queue)));
         let verdicts = verdicts.collect();
         (story, verdicts)

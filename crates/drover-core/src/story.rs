@@ -32,7 +32,8 @@ pub struct Attempt {
     /// An interrupted run shares its number with the run that repeats it.
     pub attempt: u32,
     pub outcome: Ending,
-    pub node: CompactString,
+    /// Unknown when another node found the run abandoned.
+    pub node: Option<CompactString>,
     pub started_at: Time,
     pub finished_at: Time,
     pub error: Option<Box<Failure>>,

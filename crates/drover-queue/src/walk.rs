@@ -1,0 +1,145 @@
+//! Going through the jobs that a filter could match, queue by queue and state by state, a page at a time.
+
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use drover_core::{Counts, Filter, Invalid, QueueName, State, Time};
+use drover_store::{Cursor, Scan};
+use serde::{Deserialize, Serialize};
+
+use crate::{Drover, Record, Result};
+
+/// About how long one step goes on, so that a caller can show progress and be interrupted.
+const STEP_TIME: Duration = Duration::from_millis(200);
+
+/// How far a walk has come. Callers keep it between steps, as opaque text.
+#[derive(Serialize, Deserialize)]
+struct Position {
+    began: Time,
+    queue: Option<QueueName>,
+    /// An index into the walk's states.
+    state: usize,
+    after: Option<Vec<u8>>,
+}
+
+pub(crate) struct Walk<'a> {
+    drover: &'a Drover,
+    /// Those still to be visited, last first.
+    queues: Vec<QueueName>,
+    states: Vec<State>,
+    /// The current queue's, to pass over empty states without asking for each.
+    counts: Option<Counts>,
+    position: Position,
+    /// The current state has no further page, as far as the last one showed.
+    exhausted: bool,
+    newest_first: bool,
+    step_began: Instant,
+}
+
+impl<'a> Walk<'a> {
+    /// With `newest_first`, ended jobs come in that order.
+    pub async fn resume(
+        drover: &'a Drover,
+        filter: &Filter,
+        states: &[State],
+        newest_first: bool,
+        cursor: Option<&str>,
+    ) -> Result<Self> {
+        let position = match cursor {
+            Some(text) => BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()),
+            None => Some(Position { began: drover.now(), queue: None, state: 0, after: None }),
+        };
+        let position = position.ok_or_else(|| Invalid::new("cursor", "is not one that an earlier answer gave"))?;
+        let mut queues = drover.queues_matching(filter).await?;
+        queues.retain(|queue| Some(queue) >= position.queue.as_ref());
+        queues.reverse();
+        let states =
+            states.iter().copied().filter(|state| filter.state.is_none_or(|wanted| wanted == *state)).collect();
+        Ok(Self {
+            drover,
+            queues,
+            states,
+            counts: None,
+            position,
+            exhausted: false,
+            newest_first,
+            step_began: Instant::now(),
+        })
+    }
+
+    /// When its first step began. Filters go by this, so that "the last hour" does not slide.
+    pub fn began(&self) -> Time {
+        self.position.began
+    }
+
+    pub fn step_is_over(&self) -> bool {
+        self.step_began.elapsed() >= STEP_TIME
+    }
+
+    /// Up to `limit` jobs of one queue and state, each with the cursor that follows it; `None` at the end.
+    pub async fn page(&mut self, limit: usize) -> Result<Option<Vec<(Cursor, Record)>>> {
+        let Some((queue, state)) = self.advance().await? else { return Ok(None) };
+        let backwards = self.newest_first && state.has_ended();
+        let scan = Scan { state, backwards, after: self.position.after.clone().map(Cursor), limit };
+        let page = self.drover.store().scan(&queue, scan).await?;
+        self.exhausted = page.next.is_none();
+        if let Some(last) = page.next.or_else(|| Some(page.jobs.last()?.0.clone())) {
+            self.position.after = Some(last.0);
+        }
+        Ok(Some(page.jobs.into_iter().map(|(cursor, job)| (cursor, Record::new(&queue, job))).collect()))
+    }
+
+    /// Has the next page start after this job of the last one, even if that seemed to be the end.
+    pub fn go_on_after(&mut self, cursor: Cursor) {
+        self.position.after = Some(cursor.0);
+        self.exhausted = false;
+        self.counts = None;
+    }
+
+    pub fn skip_rest_of_state(&mut self) {
+        self.exhausted = true;
+    }
+
+    /// Where to resume, unless nothing is left.
+    pub async fn cursor(mut self) -> Result<Option<String>> {
+        let position = self.advance().await?.map(|_| postcard::to_stdvec(&self.position));
+        Ok(position.and_then(Result::ok).map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes)))
+    }
+
+    /// Moves on to where there may be jobs.
+    async fn advance(&mut self) -> Result<Option<(QueueName, State)>> {
+        while let Some(queue) = self.queues.last() {
+            if self.position.queue.as_ref() != Some(queue) {
+                self.position = Position { queue: Some(queue.clone()), state: 0, after: None, ..self.position };
+                self.counts = None;
+            }
+            let counts = match self.counts {
+                Some(counts) => counts,
+                None => *self.counts.insert(self.drover.store().stats(queue, self.drover.limits(queue)).await?.counts),
+            };
+            while let Some(&state) = self.states.get(self.position.state) {
+                if !std::mem::take(&mut self.exhausted) && counts[state] > 0 {
+                    return Ok(Some((queue.clone(), state)));
+                }
+                self.position.state += 1;
+                self.position.after = None;
+            }
+            self.queues.pop();
+        }
+        Ok(None)
+    }
+}
+
+impl Drover {
+    /// By name.
+    pub(crate) async fn queues_matching(&self, filter: &Filter) -> Result<Vec<QueueName>> {
+        match &filter.queue {
+            Some(queue) => Ok(vec![queue.clone()]),
+            None => Ok(self.store().queues().await?),
+        }
+    }
+
+    pub(crate) fn matches(&self, filter: &Filter, record: &Record, now: Time) -> bool {
+        filter.is_by_place_alone() || filter.matches(&self.view(record), now)
+    }
+}

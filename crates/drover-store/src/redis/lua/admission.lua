@@ -1,0 +1,137 @@
+-- How a job enters its queue, and what it releases when it ends: unique keys and lane turns.
+
+local hold_writes, hold_removals = gather('HSET', HOLDS), gather('HDEL', HOLDS)
+-- What this call has read or changed. A released key is `false`.
+local uniques, lanes = {}, {}
+local released_lanes = {}
+
+local function lane_of(name)
+  local lane = lanes[name]
+  if not lane then
+    lane = { turns = 0, blocked = 0 }
+    local saved = command('HGET', LANES, name)
+    if saved then
+      lane.turns, lane.blocked = read('>I4I6', saved)
+    end
+    lanes[name] = lane
+  end
+  return lane
+end
+
+-- Reads an admission that `wire.rs` wrote: precedence, due time, unique key, lane, and the position after it.
+local function read_admission(bytes, at)
+  local precedence, relative, due, unique, lane, after = read('>HBI6Bc0Bc0', bytes, at)
+  return precedence, due + relative * now, unique, lane, after
+end
+
+-- Takes the job's key and its place in its lane. Returns its state and place, or nil and the id that has the key.
+local function admit(id, size, precedence, due, unique, name)
+  if unique ~= '' then
+    local holder = uniques[unique]
+    if holder == nil then
+      holder = command('HGET', UNIQUES, unique)
+    end
+    if holder then
+      return nil, holder
+    end
+    uniques[unique] = id
+  end
+  if unique ~= '' or name ~= '' then
+    put_pair(hold_writes, id, pack('>Bc0Bc0', #unique, unique, #name, name))
+  end
+  if name ~= '' then
+    local lane = lane_of(name)
+    if lane.blocked > 0 or lane.turns >= call.lane_concurrency then
+      lane.blocked = lane.blocked + 1
+      return BLOCKED, pack('>sI6I6HI4', name, next_sequence(), due, precedence, size)
+    end
+    lane.turns = lane.turns + 1
+  end
+  return line_up(SCHEDULED, due, precedence, size)
+end
+
+-- Gives back what an unfinished job in `state` holds.
+local function release(id, state, hold)
+  local unique, name = read('>Bc0Bc0', hold)
+  put(hold_removals, id)
+  if unique ~= '' then
+    uniques[unique] = false
+  end
+  if name ~= '' then
+    local lane = lane_of(name)
+    if state == BLOCKED then
+      lane.blocked = lane.blocked - 1
+    else
+      lane.turns = lane.turns - 1
+    end
+    if lane.blocked > 0 then
+      released_lanes[#released_lanes + 1] = name
+    end
+  end
+end
+
+-- Gives the released lanes' free turns to the jobs that have waited longest.
+local function fill_lanes()
+  local ids, states, places, count = {}, {}, {}, 0
+  for _, name in ipairs(released_lanes) do
+    local lane = lanes[name]
+    local free = min(call.lane_concurrency - lane.turns, lane.blocked, BATCH_JOBS)
+    if free > 0 then
+      local from, to, id_at = '[' .. name .. '\0', '(' .. name .. '\1', #name + 2 + PLACE_BYTES
+      -- Those that an earlier release has let through are still in the set.
+      lane.let_through = lane.let_through or 0
+      for _, member in ipairs(command('ZRANGEBYLEX', KEYS[BLOCKED + 1], from, to, 'LIMIT', lane.let_through, free)) do
+        local _, due, precedence, size = read('>I6I6HI4', member, #name + 2)
+        count = count + 1
+        ids[count] = sub(member, id_at)
+        leave('', BLOCKED, member)
+        states[count], places[count] = line_up(SCHEDULED, due, precedence, size)
+        lane.turns, lane.blocked, lane.let_through = lane.turns + 1, lane.blocked - 1, lane.let_through + 1
+      end
+    end
+  end
+  relocate(ids, states, places)
+end
+
+local function flush_admissions()
+  flush_places()
+  if #released_lanes > 0 then
+    fill_lanes()
+    flush_places()
+  end
+  send(hold_removals)
+  send(hold_writes)
+
+  local writes, removals = gather('HSET', UNIQUES), gather('HDEL', UNIQUES)
+  for unique, id in pairs(uniques) do
+    if id then put_pair(writes, unique, id) else put(removals, unique) end
+  end
+  send(writes)
+  send(removals)
+
+  writes.key, removals.key = LANES, LANES
+  for name, lane in pairs(lanes) do
+    if lane.turns + lane.blocked > 0 then
+      put_pair(writes, name, pack('>I4I6', lane.turns, lane.blocked))
+    else
+      put(removals, name)
+    end
+  end
+  send(writes)
+  send(removals)
+end
+
+local new_follow_ups = gather('RPUSH', FOLLOW_UPS)
+
+-- Reads `count` follow-ups that `wire.rs` wrote, and keeps them if `wanted`. Returns the position after them.
+local function read_follow_ups(bytes, at, count, wanted)
+  for _ = 1, count do
+    local content
+    content, at = read('>I4c0', bytes, at)
+    if wanted then
+      put(new_follow_ups, content)
+      wakes.follow_ups = true
+    end
+  end
+  return at
+end

@@ -1,0 +1,52 @@
+-- Adds jobs and follow-ups, under a guard if there is one.
+--
+-- ARGV[3]: the guard, the follow-ups and the entries, as `wire.rs` wrote them. Then the ids, then the bodies.
+-- Returns { 1, { index, id that stands in its way }... , nil }, or { 0, {}, the record } if the guard refused.
+
+local bytes, count = ARGV[3], (#ARGV - 3) / 2
+local key, has_expected, expected, has_value, value, follow_ups, at = read('>I4c0BI4c0BI4c0I4', bytes)
+
+if key ~= '' then
+  local current = command('HGET', RECORDS, key)
+  if current ~= (has_expected == 1 and expected) then
+    return { 0, {}, current }
+  elseif has_value == 1 then
+    command('HSET', RECORDS, key, value)
+    command('ZADD', RECORD_KEYS, 0, key)
+  else
+    command('HDEL', RECORDS, key)
+    command('ZREM', RECORD_KEYS, key)
+  end
+end
+at = read_follow_ups(bytes, at, follow_ups, true)
+
+local exceptions, added, job_writes = {}, {}, gather('HSET', JOBS)
+local existing = count > 0 and command('HMGET', JOBS, unpack(ARGV, 4, 3 + count))
+for index = 1, count do
+  local id, body = ARGV[3 + index], ARGV[3 + count + index]
+  local state, story, precedence, due, unique, lane, place
+  state, story, at = read('>BI4c0', bytes, at)
+  precedence, due, unique, lane, at = read_admission(bytes, at)
+  local size = #body + #story
+
+  if existing[index] or added[id] then
+    state, place = nil, id
+  elseif state > RUNNING then
+    place = timed_place(now, 0, size)
+  else
+    state, place = admit(id, size, precedence, due, unique, lane)
+  end
+
+  if state then
+    added[id] = true
+    put_pair(job_writes, id, slot_prefix(state, place) .. place .. body)
+    if story == '' then enter(id, state, place, size) else set_slot(id, state, place, size, story) end
+  else
+    exceptions[#exceptions + 1] = { index - 1, place }
+  end
+end
+
+send(job_writes)
+send(new_follow_ups)
+flush_admissions()
+return finish({ 1, exceptions, false })

@@ -1,0 +1,97 @@
+//! Opening the file: its lock, its format and its settings.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+
+use crate::{Error, FORMAT, Result};
+
+/// "DRVR"
+const APPLICATION_ID: u32 = 0x4452_5652;
+/// Outlasts a command that has the file open while no node runs.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+
+/// Returns the connection, and the lock that has to outlive it.
+pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
+    let shown = path.display();
+    let unusable = |why: &dyn std::fmt::Display| Error::Unusable(format!("cannot open {shown}: {why}"));
+    if !path.try_exists().map_err(|error| unusable(&error))? {
+        if !create {
+            return Err(Error::Absent(format!("there is no store at {shown} yet")));
+        }
+        private_file(path).map_err(|error| unusable(&error))?;
+    }
+    // Not the database itself: closing any other descriptor of that would drop SQLite's own locks.
+    let lock = path.canonicalize().and_then(|real| private_file(&real.with_added_extension("lock")));
+    let lock = lock.map_err(|error| unusable(&error))?;
+    acquire(&lock).map_err(|error| match error {
+        TryLockError::WouldBlock => {
+            Error::Locked(format!("{shown} is in use by another Drover; a file serves one at a time"))
+        }
+        TryLockError::Error(error) => unusable(&error),
+    })?;
+
+    let connection = Connection::open(path).map_err(|error| unusable(&error))?;
+    let identity = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                    FROM pragma_application_id, pragma_user_version";
+    match connection.query_row(identity, [], |row| row.try_into()).map_err(|error| unusable(&error))? {
+        (APPLICATION_ID, FORMAT, _) => {}
+        (APPLICATION_ID, format, _) => return Err(Error::newer_format(shown, format)),
+        (0, 0, 0_u32) => lay_out(&connection)?,
+        _ => return Err(unusable(&"it is a SQLite database, but not Drover's")),
+    }
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = FULL;
+         PRAGMA cache_size = -16384;
+         PRAGMA wal_autocheckpoint = 4000;
+         PRAGMA journal_size_limit = 33554432;",
+    )?;
+    Ok((connection, lock))
+}
+
+fn private_file(path: &Path) -> std::io::Result<File> {
+    File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+fn acquire(lock: &File) -> Result<(), TryLockError> {
+    let deadline = Instant::now() + LOCK_WAIT;
+    loop {
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(5)),
+            outcome => return outcome,
+        }
+    }
+}
+
+fn lay_out(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(&format!(
+        "PRAGMA auto_vacuum = INCREMENTAL;
+         BEGIN IMMEDIATE;
+         PRAGMA application_id = {APPLICATION_ID};
+         PRAGMA user_version = {FORMAT};
+         {}
+         COMMIT;",
+        include_str!("schema.sql")
+    ))
+}
+
+/// Gives some free pages back to the file system, and says whether more are worth giving.
+pub(super) fn shrink(connection: &Connection) -> rusqlite::Result<bool> {
+    // Leaves a busy queue's usual slack alone, or the file would shrink and grow all day.
+    let spare = "SELECT freelist_count > max(256, page_count / 8) FROM pragma_freelist_count, pragma_page_count";
+    let worthwhile = connection.query_row(spare, [], |row| row.get(0))?;
+    if worthwhile {
+        connection.pragma(None, "incremental_vacuum", 128, |_| Ok(()))?;
+    }
+    Ok(worthwhile)
+}
+
+/// Syncs the log, and moves what it holds into the file.
+pub(super) fn checkpoint(connection: &Connection) -> rusqlite::Result<()> {
+    connection.pragma(None, "wal_checkpoint", "PASSIVE", |_| Ok(()))
+}

@@ -1,0 +1,128 @@
+//! Applying versioned moves.
+
+use drover_core::{JobId, State};
+
+use super::reads::{Found, SELECT_JOB};
+use super::session::Session;
+use crate::place::Place;
+use crate::{Limits, Move, Moved, Result, Stamp, To, Wake};
+
+/// A job that is about to be moved.
+struct Subject {
+    job: i64,
+    state: State,
+    /// For a running job, the place that it was claimed from.
+    place: Place,
+    version: Stamp,
+    cancel_asked: bool,
+}
+
+impl Session<'_> {
+    pub fn apply(&mut self, moves: &[Move], stamp: Stamp, limits: Limits) -> Result<Vec<Moved>> {
+        let mut released_lanes = Vec::new();
+        let moved = moves.iter().map(|change| self.apply_one(change, stamp, limits, &mut released_lanes));
+        let moved = moved.collect::<Result<_>>()?;
+        released_lanes.iter().try_for_each(|lane| self.fill_lane(lane, stamp, limits))?;
+        Ok(moved)
+    }
+
+    fn apply_one(&mut self, change: &Move, stamp: Stamp, limits: Limits, lanes: &mut Vec<String>) -> Result<Moved> {
+        let Some(subject) = self.subject(&change.id)? else { return Ok(Moved::Missing) };
+        if subject.version != change.expect || !change.to.suits(subject.state) {
+            return Ok(Moved::Stale);
+        }
+        let size = change.body_size + change.story.len();
+        let place = match &change.to {
+            To::Stay => return self.stay(&subject, &change.story),
+            To::Cancelling => return self.ask_to_cancel(&change.id, subject.job),
+            to if subject.cancel_asked && *to != To::Ended(State::Cancelled) => return Ok(Moved::CancelAsked),
+            To::Back => Some(subject.place.clone()),
+            To::Later { state, wait, precedence } => Some(self.line_up(*state, self.now + *wait, *precedence, size)),
+            To::Ended(state) => Some(self.ended_place(*state, size)),
+            To::Removed => None,
+            To::Admitted(admission) => match self.admit(&change.id, admission, size, limits)? {
+                Ok(place) => self.hold(subject.job, admission).map(|()| Some(place))?,
+                Err(holder) => return Ok(Moved::KeyHeld(holder)),
+            },
+        };
+        if subject.state == State::Running {
+            self.stop_running(&change.id)?
+        } else {
+            self.leave([&subject.place])?
+        }
+        if matches!(change.to, To::Ended(_) | To::Removed) {
+            lanes.extend(self.release(subject.job, subject.state)?);
+        }
+        match place {
+            Some(place) => self.set_slot(subject.job, &place, stamp, &change.story)?,
+            None => self.remove(subject.job)?,
+        }
+        self.count(change);
+        self.add_follow_ups(&change.follow_ups)?;
+        Ok(Moved::Applied)
+    }
+
+    fn subject(&self, id: &JobId) -> Result<Option<Subject>> {
+        if let Some(running) = self.queue.running.get(id) {
+            let (job, place, cancel_asked) = (running.job, running.place.clone(), running.cancel_asked);
+            return Ok(Some(Subject { job, state: State::Running, place, version: running.stamp, cancel_asked }));
+        }
+        let select = format!("{SELECT_JOB} WHERE id = ? AND queue = ?");
+        let found = self.select_one(&select, (id.packed(), self.queue.number), Found::from_row)?;
+        Ok(found.map(|Found { job, place, version, .. }| Subject {
+            job,
+            state: place.state,
+            place,
+            version,
+            cancel_asked: false,
+        }))
+    }
+
+    /// Keeps the stored version, by which the job's claim knows that it is still running.
+    fn stay(&self, subject: &Subject, story: &[u8]) -> Result<Moved> {
+        if !story.is_empty() {
+            let upsert = "INSERT INTO slots SELECT job, state, place, version, ?2 FROM jobs WHERE job = ?1
+                          ON CONFLICT DO UPDATE SET story = ?2";
+            self.execute(upsert, (subject.job, story))?;
+        }
+        Ok(if subject.cancel_asked { Moved::CancelAsked } else { Moved::Applied })
+    }
+
+    fn ask_to_cancel(&mut self, id: &JobId, job: i64) -> Result<Moved> {
+        self.execute("INSERT OR IGNORE INTO cancels VALUES (?)", [job])?;
+        self.queue.running.entry(id.clone()).and_modify(|running| running.cancel_asked = true);
+        self.wake(Wake::Cancel);
+        Ok(Moved::Applied)
+    }
+
+    fn stop_running(&mut self, id: &JobId) -> Result<()> {
+        let Some(running) = self.queue.running.remove(id) else { return Ok(()) };
+        if running.cancel_asked {
+            self.execute("DELETE FROM cancels WHERE job = ?", [running.job])?;
+        }
+        let left = self.queue.claims.entry(running.claim).or_insert(1);
+        *left -= 1;
+        if *left == 0 {
+            self.queue.claims.remove(&running.claim);
+            self.execute("DELETE FROM claims WHERE claim = ?", [running.claim])?;
+        }
+        Ok(())
+    }
+
+    pub fn remove(&self, job: i64) -> Result<()> {
+        self.execute("DELETE FROM jobs WHERE job = ?", [job])?;
+        self.execute("DELETE FROM slots WHERE job = ?", [job]).map(|_| ())
+    }
+
+    fn count(&mut self, change: &Move) {
+        let meta = &mut self.queue.meta;
+        if change.failed {
+            meta.failed += 1;
+            meta.failures_in_a_row += 1;
+            meta.failed_at = self.now;
+        } else if change.to == To::Ended(State::Done) {
+            meta.done += 1;
+            meta.failures_in_a_row = 0;
+        }
+    }
+}

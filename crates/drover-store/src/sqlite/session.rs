@@ -1,0 +1,167 @@
+//! The database as calls see it, inside a transaction.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use drover_core::limits::QUEUES;
+use drover_core::{JobId, QueueName, Time};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+use tokio::sync::broadcast;
+
+use super::memory::{self, Meta, Queue};
+use crate::{Clock, Error, Result, Wake};
+
+pub(super) struct Database {
+    pub connection: Connection,
+    queues: BTreeMap<QueueName, Queue>,
+    /// The queues that this transaction may have changed.
+    touched: Vec<QueueName>,
+    /// Set while memory may hold changes that the file does not.
+    stale: bool,
+    clock: Arc<Clock>,
+    wakes: broadcast::Sender<Wake>,
+}
+
+impl Database {
+    pub fn load(connection: Connection, clock: Arc<Clock>, wakes: broadcast::Sender<Wake>) -> Result<Self> {
+        let queues = memory::load(&connection)?;
+        Ok(Self { connection, queues, touched: Vec::new(), stale: false, clock, wakes })
+    }
+
+    /// Runs `work` in a transaction. If either fails, the file and memory stay as they were.
+    pub fn transact<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.stale {
+            self.reload()?;
+        }
+        execute(&self.connection, "BEGIN IMMEDIATE", [])?;
+        let committed = work(self).and_then(|value| self.commit().map(|()| value));
+        self.stale = committed.is_err();
+        // SQLite has rolled back by itself after some errors.
+        if !self.connection.is_autocommit() {
+            execute(&self.connection, "ROLLBACK", [])?;
+        }
+        committed
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        for name in self.touched.drain(..) {
+            if let Some(queue) = self.queues.get_mut(&name).filter(|queue| queue.meta != queue.saved_meta) {
+                let meta = memory::encode(&queue.meta);
+                execute(&self.connection, "UPDATE queues SET meta = ? WHERE number = ?", (meta, queue.number))?;
+                queue.saved_meta = queue.meta.clone();
+            }
+        }
+        execute(&self.connection, "COMMIT", []).map(|_| ())
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        let reloaded = memory::load(&self.connection)?;
+        for (name, old) in std::mem::replace(&mut self.queues, reloaded) {
+            self.queues.entry(name).and_modify(|queue| queue.turns = old.turns);
+        }
+        self.stale = false;
+        Ok(())
+    }
+
+    pub fn session(&mut self, name: &QueueName) -> Option<Session<'_>> {
+        let queue = self.queues.get_mut(name)?;
+        self.touched.push(name.clone());
+        Some(Session {
+            connection: &self.connection,
+            queue,
+            now: self.clock.now(),
+            wakes: &self.wakes,
+            woken: Vec::new(),
+        })
+    }
+
+    /// The session of a queue, which is made if it is new.
+    pub fn declare(&mut self, name: &QueueName) -> Result<Session<'_>> {
+        if !self.queues.contains_key(name) && (name.is_internal() || self.queue_names().count() < QUEUES) {
+            let meta = Meta::default();
+            let insert = "INSERT INTO queues (name, meta) VALUES (?, ?)";
+            execute(&self.connection, insert, (name.as_str(), memory::encode(&meta)))?;
+            let number = self.connection.last_insert_rowid() as u32;
+            self.queues.insert(name.clone(), Queue::new(number, name.clone(), meta));
+        }
+        self.session(name).ok_or_else(|| Error::TooManyQueues(name.clone()))
+    }
+
+    pub fn queue_names(&self) -> impl Iterator<Item = &QueueName> {
+        self.queues.keys().filter(|name| !name.is_internal())
+    }
+
+    pub fn locate(&self, id: &JobId) -> Result<Vec<QueueName>> {
+        let select = "SELECT name FROM jobs JOIN queues ON number = queue WHERE id = ? ORDER BY name";
+        let mut names = select_all(&self.connection, select, [id.packed()], |row| {
+            Ok(QueueName::stored(row.get_ref(0)?.as_str()?))
+        })?;
+        names.retain(|name| !name.is_internal());
+        Ok(names)
+    }
+
+    pub fn erase(&mut self) -> Result<()> {
+        let tables = "SELECT name FROM sqlite_schema WHERE type = 'table'";
+        for table in select_all(&self.connection, tables, [], |row| row.get::<_, String>(0))? {
+            self.connection.execute(&format!("DELETE FROM \"{table}\""), [])?;
+        }
+        self.queues.clear();
+        Ok(())
+    }
+}
+
+/// One call's work on one queue, at one moment. The other modules each add the methods of their topic.
+pub(super) struct Session<'a> {
+    pub connection: &'a Connection,
+    pub queue: &'a mut Queue,
+    pub now: Time,
+    wakes: &'a broadcast::Sender<Wake>,
+    woken: Vec<Wake>,
+}
+
+impl Session<'_> {
+    /// Sent before the commit, so that the claim which it prompts is already waiting when the sync returns.
+    pub fn wake(&mut self, kind: fn(QueueName) -> Wake) {
+        let wake = kind(self.queue.name.clone());
+        if !self.woken.contains(&wake) {
+            let _ = self.wakes.send(wake.clone());
+            self.woken.push(wake);
+        }
+    }
+
+    /// Returns the number of rows changed.
+    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        execute(self.connection, sql, parameters)
+    }
+
+    pub fn select_one<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, read).optional()?)
+    }
+
+    pub fn select_all<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        select_all(self.connection, sql, parameters, read)
+    }
+}
+
+fn execute(connection: &Connection, sql: &str, parameters: impl Params) -> Result<usize> {
+    Ok(connection.prepare_cached(sql)?.execute(parameters)?)
+}
+
+fn select_all<T>(
+    connection: &Connection,
+    sql: &str,
+    parameters: impl Params,
+    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+) -> Result<Vec<T>> {
+    Ok(connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+}

@@ -1,0 +1,211 @@
+//! The thread that owns the connection.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::{broadcast, oneshot};
+
+use super::file;
+use super::session::Database;
+use crate::{Error, Options, Result, Wake};
+
+/// About the longest that a commit stays unsynced, which bounds the finished work that a power cut repeats.
+const SYNC_INTERVAL: Duration = Duration::from_millis(100);
+/// A transaction takes no further calls once it is this old, so that the first is not kept waiting.
+const GROUP_TIME: Duration = Duration::from_millis(2);
+/// How long a failed write is taken to mean that the store is in trouble.
+const TROUBLE_TIME: Duration = Duration::from_secs(2);
+
+/// When a call's changes are synced to disk. Either way they survive the death of the process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Durability {
+    /// Before it is answered.
+    Now,
+    Soon,
+}
+
+type Trouble = Arc<Mutex<Option<(Error, Instant)>>>;
+
+pub(super) struct Writer {
+    calls: Option<mpsc::Sender<Box<dyn Call>>>,
+    thread: Option<JoinHandle<()>>,
+    wakes: broadcast::Sender<Wake>,
+    trouble: Trouble,
+}
+
+impl Writer {
+    pub async fn start(path: PathBuf, options: Options) -> Result<Self> {
+        let (calls, inbox) = mpsc::channel();
+        let (opened, opening) = oneshot::channel();
+        let (wakes, trouble) = (broadcast::Sender::new(1024), Trouble::default());
+        let shared = (wakes.clone(), trouble.clone());
+        let serve = move || {
+            let database = file::open(&path, options.create)
+                .and_then(|(connection, lock)| Ok((Database::load(connection, options.clock, shared.0)?, lock)));
+            let _ = opened.send(database.as_ref().map(|_| ()).map_err(Error::clone));
+            if let Ok((database, _lock)) = database {
+                Committer { database, trouble: shared.1, syncing: true, unsynced_since: None }.serve(&inbox);
+            }
+        };
+        let thread = std::thread::Builder::new().name("drover-sqlite".into()).spawn(serve);
+        let thread = thread.map_err(|error| Error::Unavailable(format!("cannot start SQLite's thread: {error}")))?;
+        opening.await.map_err(|_| ended())??;
+        Ok(Self { calls: Some(calls), thread: Some(thread), wakes, trouble })
+    }
+
+    /// Runs `work` in a transaction. It may be run again after a rollback.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        durability: Durability,
+        work: impl Fn(&mut Database) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let call = Box::new(Pending { work, durability, value: None, reply });
+        self.calls.as_ref().and_then(|calls| calls.send(call).ok()).ok_or_else(ended)?;
+        answer.await.map_err(|_| ended())?
+    }
+
+    pub fn health(&self) -> Result<()> {
+        match &*self.trouble.lock() {
+            Some((error, at)) if at.elapsed() < TROUBLE_TIME => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wakes(&self) -> broadcast::Receiver<Wake> {
+        self.wakes.subscribe()
+    }
+}
+
+// Waits for the thread, so that the file is whole and unlocked when the store has been dropped.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.calls = None;
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn ended() -> Error {
+    Error::Unavailable("SQLite's thread has ended".into())
+}
+
+trait Call: Send {
+    fn durability(&self) -> Durability;
+    fn run(&mut self, database: &mut Database) -> Result<()>;
+    fn answer(self: Box<Self>, committed: Result<()>);
+}
+
+struct Pending<T, F> {
+    work: F,
+    durability: Durability,
+    value: Option<T>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<T: Send, F: Fn(&mut Database) -> Result<T> + Send> Call for Pending<T, F> {
+    fn durability(&self) -> Durability {
+        self.durability
+    }
+
+    fn run(&mut self, database: &mut Database) -> Result<()> {
+        (self.work)(database).map(|value| self.value = Some(value))
+    }
+
+    fn answer(self: Box<Self>, committed: Result<()>) {
+        let Self { value, reply, .. } = *self;
+        let _ = reply.send(committed.and_then(|()| value.ok_or_else(ended)));
+    }
+}
+
+struct Committer {
+    database: Database,
+    trouble: Trouble,
+    /// Whether the connection is set to sync each commit.
+    syncing: bool,
+    unsynced_since: Option<Instant>,
+}
+
+impl Committer {
+    fn serve(mut self, inbox: &Receiver<Box<dyn Call>>) {
+        let mut waiting = Vec::new();
+        // How long the inbox must stay empty before it is time to tidy, if there is anything to tidy.
+        let mut lull = Some(SYNC_INTERVAL);
+        loop {
+            if waiting.is_empty() {
+                match lull.map_or_else(|| Ok(inbox.recv()?), |lull| inbox.recv_timeout(lull)) {
+                    Ok(call) => waiting.push(call),
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    Err(RecvTimeoutError::Timeout) => {
+                        lull = self.tidy().then_some(Duration::ZERO);
+                        continue;
+                    }
+                }
+            }
+            waiting.extend(inbox.try_iter());
+            let changes = self.database.connection.total_changes();
+            self.commit_some(&mut waiting);
+            if self.database.connection.total_changes() != changes {
+                lull = Some(SYNC_INTERVAL);
+            }
+        }
+    }
+
+    /// Does a step of housekeeping, and says whether there is more.
+    fn tidy(&mut self) -> bool {
+        let connection = &self.database.connection;
+        let step = file::shrink(connection).and_then(|more| Ok(more || file::checkpoint(connection).map(|()| false)?));
+        if step == Ok(false) {
+            self.unsynced_since = None;
+        }
+        step.inspect_err(|error| tracing::warn!("SQLite could not tidy its file: {error}")).unwrap_or(false)
+    }
+
+    /// Commits and answers at least the first of the waiting calls.
+    fn commit_some(&mut self, waiting: &mut Vec<Box<dyn Call>>) {
+        match self.transact(waiting) {
+            Ok(count) => waiting.drain(..count).for_each(|call| call.answer(Ok(()))),
+            // One at a time, so that a push which does not fit cannot keep finished jobs from being settled.
+            Err(_) => {
+                for mut call in waiting.drain(..) {
+                    let committed = self.transact(std::slice::from_mut(&mut call)).map(|_| ());
+                    if let Err(error @ (Error::Full(_) | Error::Unavailable(_))) = &committed {
+                        *self.trouble.lock() = Some((error.clone(), Instant::now()));
+                    }
+                    call.answer(committed);
+                }
+            }
+        }
+    }
+
+    /// Runs calls from the front in one transaction, and returns how many.
+    fn transact(&mut self, calls: &mut [Box<dyn Call>]) -> Result<usize> {
+        let begun = Instant::now();
+        let overdue = self.unsynced_since.is_some_and(|since| begun - since > SYNC_INTERVAL);
+        self.set_syncing(overdue || calls.iter().any(|call| call.durability() == Durability::Now))?;
+        let changes = self.database.connection.total_changes();
+        let count = self.database.transact(|database| {
+            let mut count = 0;
+            while count < calls.len() && (count == 0 || begun.elapsed() < GROUP_TIME) {
+                calls[count].run(database)?;
+                count += 1;
+            }
+            Ok(count)
+        })?;
+        if self.database.connection.total_changes() != changes {
+            self.unsynced_since = if self.syncing { None } else { self.unsynced_since.or(Some(begun)) };
+        }
+        Ok(count)
+    }
+
+    fn set_syncing(&mut self, syncing: bool) -> Result<()> {
+        if self.syncing != syncing {
+            self.database.connection.pragma_update(None, "synchronous", if syncing { "FULL" } else { "NORMAL" })?;
+            self.syncing = syncing;
+        }
+        Ok(())
+    }
+}
