@@ -3,12 +3,14 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::limits::{self, CHAIN_STEPS, PRIORITY};
 use crate::name::check_key;
 use crate::{Backoff, Invalid, JobId, Json, QueueName, Retries, Size, Span, Time, Timeout, policy, suggest_spelling};
+
+const NESTED_CHAIN: &str = "a step takes no steps of its own; list them all in the first job's then";
 
 /// A job as it is pushed. In JSON, `null` for an option means the same as leaving it out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,7 +42,7 @@ pub struct Job {
     pub unique: Option<Box<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lane: Option<Box<str>>,
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "steps", skip_serializing_if = "Vec::is_empty")]
     pub then: Vec<Job>,
 }
 
@@ -151,10 +153,7 @@ impl Job {
 
     fn check_step(&self, max_payload: usize) -> Result<(), Invalid> {
         if !self.then.is_empty() {
-            return Err(Invalid::new(
-                "then",
-                "a step takes no steps of its own; list them all in the first job's then",
-            ));
+            return Err(Invalid::new("then", NESTED_CHAIN));
         }
         self.check_dependent(max_payload, "a chain's step")
     }
@@ -191,6 +190,38 @@ impl Job {
 
 fn or_default<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Stops at the limits, since a few bytes of JSON for a step take a few hundred in memory.
+fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Job>, D::Error> {
+    struct Steps;
+
+    impl<'de> Visitor<'de> for Steps {
+        type Value = Vec<Job>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of jobs")
+        }
+
+        fn visit_unit<E>(self) -> Result<Vec<Job>, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<Job>, A::Error> {
+            let mut steps = Vec::new();
+            while let Some(step) = list.next_element::<Job>()? {
+                if !step.then.is_empty() {
+                    return Err(de::Error::custom(NESTED_CHAIN));
+                } else if steps.len() == CHAIN_STEPS {
+                    return Err(de::Error::custom(format_args!("has more steps than the limit of {CHAIN_STEPS}")));
+                }
+                steps.push(step);
+            }
+            Ok(steps)
+        }
+    }
+
+    deserializer.deserialize_any(Steps)
 }
 
 impl Serialize for Job {

@@ -19,6 +19,7 @@ pub(crate) struct Shared {
     pub store: Arc<dyn Store>,
     pub clock: Arc<Clock>,
     pub node: CompactString,
+    shared_by_nodes: bool,
     pub gatherer: Gatherer,
     pub upkeep: SharedUpkeep,
     rules: RwLock<Rules>,
@@ -100,10 +101,11 @@ impl Drover {
         let Options { store, namespace, node, create, settings } = options;
         check_name(&namespace).map_err(|why| Invalid::new("namespace", why))?;
         let (rules, clock) = (RwLock::new(settings.try_into()?), Arc::<Clock>::default());
+        let shared_by_nodes = !matches!(store, StoreUrl::Sqlite(_));
         let store =
             drover_store::open(&store, drover_store::Options { namespace, create, clock: clock.clone() }).await?;
         let (gatherer, upkeep) = Default::default();
-        Ok(Self(Arc::new(Shared { store, clock, node: node.into(), gatherer, upkeep, rules })))
+        Ok(Self(Arc::new(Shared { store, clock, node: node.into(), shared_by_nodes, gatherer, upkeep, rules })))
     }
 
     /// Replaces the settings. Running pools follow from their next claim.
@@ -124,6 +126,11 @@ impl Drover {
     /// What this process is called in jobs' history.
     pub fn node(&self) -> &str {
         &self.0.node
+    }
+
+    /// Whether other processes can have the store open too.
+    pub fn is_shared(&self) -> bool {
+        self.0.shared_by_nodes
     }
 
     /// By the store's clock.
