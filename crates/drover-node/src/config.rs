@@ -1,0 +1,253 @@
+//! `drover.toml`: reading it, checking it, and saying precisely what is wrong with it.
+//!
+//! A new section is a field of [`File`] and of [`Config`], and a line in [`Config::check`].
+
+mod data_dir;
+mod error;
+mod expand;
+mod http;
+mod secret;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Component, Path, PathBuf};
+
+use drover::StoreUrl;
+use drover_core::limits::{DEFAULT_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, QUEUES, excerpt};
+use drover_core::{Invalid, QueueName, QueueSettings, Size, check_name, nearest};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+pub use self::data_dir::DataDir;
+pub use self::error::ConfigError;
+use self::expand::Lookup;
+pub use self::http::HttpSettings;
+pub use self::secret::Secret;
+use self::source::Source;
+pub use self::tokens::{Role, Tokens};
+use crate::logs::LogSettings;
+use crate::{PoolSettings, ProcessSettings};
+
+const ENVIRONMENT: Lookup<'static> = &|name| std::env::var(name);
+
+/// A config that has been read and checked. Its own paths are absolute.
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub name: String,
+    pub store: StoreUrl,
+    pub data_dir: DataDir,
+    pub timezone: TimeZone,
+    pub max_payload: Size,
+    pub http: HttpSettings,
+    pub log: LogSettings,
+    pub queues: BTreeMap<QueueName, QueueSettings>,
+    pub pools: BTreeMap<String, PoolSettings>,
+    pub processes: BTreeMap<String, ProcessSettings>,
+    /// With its symlinks unresolved, so that a reload follows one that has moved.
+    pub path: PathBuf,
+    /// The config's folder as it was when the file was read: the release that children run from.
+    pub root: PathBuf,
+    /// The parts that `--only` named.
+    pub only: Vec<String>,
+    source: Source,
+}
+
+/// The file as it is written.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    name: Option<String>,
+    store: Option<String>,
+    data_dir: Option<PathBuf>,
+    timezone: Option<String>,
+    max_payload: Option<Size>,
+    http: HttpSettings,
+    log: LogSettings,
+    queue: BTreeMap<QueueName, QueueSettings>,
+    pool: BTreeMap<String, PoolSettings>,
+    process: BTreeMap<String, ProcessSettings>,
+}
+
+impl File {
+    fn identity(&self, root: &Path, lookup: Lookup<'_>) -> Result<(String, DataDir), Invalid> {
+        let nameless = || Invalid::new("name", r#"is required; start the file with a line such as name = "shop""#);
+        let name = self.name.clone().ok_or_else(nameless)?;
+        let data_dir = DataDir::choose(&name, self.data_dir.as_deref(), root, lookup)?;
+        Ok((name, data_dir))
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::load_with(path, ENVIRONMENT)
+    }
+
+    /// The data folder alone, so that a running node can be reached, and stopped, while its config is broken.
+    pub fn find_data_dir(path: &Path) -> Result<DataDir, ConfigError> {
+        let (source, _, root) = open(path)?;
+        let file: File = source.parse_keys(&["name", "data_dir"], ENVIRONMENT)?;
+        match file.identity(&root, ENVIRONMENT) {
+            Ok((_, data_dir)) => Ok(data_dir),
+            // The whole file's error is the better one: the name may be misspelt.
+            Err(_) => Self::load(path).map(|config| config.data_dir),
+        }
+    }
+
+    /// The file as it is now, for a reload.
+    pub fn reread(&self) -> Result<Self, ConfigError> {
+        let mut config = Self::load(&self.path)?;
+        config.keep_only(&self.only)?;
+        config.check_machine()?;
+        Ok(config)
+    }
+
+    /// Drops the pools and processes that `parts` does not name, unless it is empty. A part is written `pool.php`,
+    /// `php`, or `pool` for every pool.
+    pub fn keep_only(&mut self, parts: &[String]) -> Result<(), ConfigError> {
+        let names = |part: &str, kind: &str, name: &str| [kind, name, &format!("{kind}.{name}")].contains(&part);
+        let pools = self.pools.keys().map(|name| ("pool", name));
+        let sections: Vec<_> = pools.chain(self.processes.keys().map(|name| ("process", name))).collect();
+        if let Some(unknown) = parts.iter().find(|part| !sections.iter().any(|(kind, name)| names(part, kind, name))) {
+            let known: Vec<_> = sections.iter().map(|(kind, name)| format!("{kind}.{name}")).collect();
+            let why =
+                format!("--only names {}, which is not in the file; it has [{}]", excerpt(unknown), known.join(", "));
+            return Err(ConfigError::new(self.source.file(), why));
+        }
+        let kept = |kind, name: &str| parts.is_empty() || parts.iter().any(|part| names(part, kind, name));
+        self.pools.retain(|name, _| kept("pool", name));
+        self.processes.retain(|name, _| kept("process", name));
+        self.only = parts.to_vec();
+        Ok(())
+    }
+
+    /// Checks what depends on this machine: that commands exist, folders can be entered and users assumed.
+    pub fn check_machine(&self) -> Result<(), ConfigError> {
+        self.check_each("pool", &self.pools, |pool| pool.check_machine(&self.root))?;
+        self.check_each("process", &self.processes, |process| process.check_machine(&self.root))
+    }
+
+    pub fn log_dir(&self) -> PathBuf {
+        self.data_dir.logs()
+    }
+
+    /// The settings that an open store follows, and that a reload may change.
+    pub fn store_settings(&self) -> drover::Settings {
+        drover::Settings { queues: self.queues.clone(), max_payload: self.max_payload.0 as usize }
+    }
+
+    pub fn store_options(&self, create: bool) -> drover::Options {
+        let (namespace, settings) = (self.name.clone(), self.store_settings());
+        drover::Options { namespace, create, settings, ..drover::Options::new(self.store.clone()) }
+    }
+
+    fn load_with(path: &Path, lookup: Lookup<'_>) -> Result<Self, ConfigError> {
+        let (source, path, root) = open(path)?;
+        let mut file: File = source.parse(lookup)?;
+        let blame = |invalid| source.blame(&[], invalid);
+        let (name, data_dir) = file.identity(&root, lookup).map_err(blame)?;
+        file.http.socket = file.http.socket.map(|socket| resolve(&root, &socket));
+        let config = Self {
+            store: store(file.store.as_deref(), &root, &data_dir).map_err(blame)?,
+            timezone: file.timezone.as_deref().map_or(Ok(TimeZone::UTC), timezone).map_err(blame)?,
+            max_payload: file.max_payload.unwrap_or(Size(DEFAULT_PAYLOAD_BYTES as u64)),
+            http: file.http,
+            log: file.log,
+            queues: file.queue,
+            pools: file.pool,
+            processes: file.process,
+            only: Vec::new(),
+            name,
+            data_dir,
+            path,
+            root,
+            source,
+        };
+        config.check().map(|()| config)
+    }
+
+    fn check(&self) -> Result<(), ConfigError> {
+        self.check_section(&[], self.check_limits())?;
+        self.check_section(&["http"], self.http.check())?;
+        self.check_section(&["log"], self.log.check())?;
+        self.check_each("queue", &self.queues, QueueSettings::check)?;
+        self.check_each("pool", &self.pools, PoolSettings::check)?;
+        self.check_each("process", &self.processes, ProcessSettings::check)
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        if !(1 << 10..=MAX_PAYLOAD_BYTES as u64).contains(&self.max_payload.0) {
+            let why = format!("is {}; it must be from 1 KiB to {}", self.max_payload, Size(MAX_PAYLOAD_BYTES as u64));
+            return Err(Invalid::new("max_payload", why));
+        }
+        if self.queues.len() > QUEUES {
+            return Err(Invalid::new(
+                "queue",
+                format!("there are {} queues; the limit is {QUEUES}", self.queues.len()),
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_section(&self, section: &[&str], checked: Result<(), Invalid>) -> Result<(), ConfigError> {
+        checked.map_err(|invalid| self.source.blame(section, invalid))
+    }
+
+    fn check_each<S>(
+        &self,
+        kind: &str,
+        sections: &BTreeMap<impl Display, S>,
+        check: impl Fn(&S) -> Result<(), Invalid>,
+    ) -> Result<(), ConfigError> {
+        sections.iter().try_for_each(|(name, settings)| {
+            let name = name.to_string();
+            let named = check_name(&name).map_err(|why| Invalid::new("", why));
+            self.check_section(&[kind, &name], named.and_then(|()| check(settings)))
+        })
+    }
+}
+
+/// The file's text, its absolute path and its real folder. The text is read from that folder, so that the two belong
+/// to one release even if a symlink is moving.
+fn open(given: &Path) -> Result<(Source, PathBuf, PathBuf), ConfigError> {
+    // The shell's $PWD keeps the `current` of `cd current`, which the kernel has already resolved.
+    let real = std::env::current_dir().unwrap_or_default();
+    let logical = std::env::var_os("PWD").map(PathBuf::from);
+    let here = logical.filter(|pwd| pwd.is_absolute() && pwd.canonicalize().is_ok_and(|pwd| pwd == real));
+    let path: PathBuf = here.unwrap_or(real).join(given).components().collect();
+    let folder = path.parent().unwrap_or(&path);
+    let root = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let source = Source::read(&root.join(path.file_name().unwrap_or_default()), given)?;
+    Ok((source, path, root))
+}
+
+/// Relative paths start at the config's folder, and `~` is the home folder.
+fn resolve(root: &Path, path: &Path) -> PathBuf {
+    let at_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    // With `..` gone, `../shared` is spelt the same from every release. `root` has no symlinks to mislead that.
+    let ups = path.components().take_while(|part| *part == Component::ParentDir).count();
+    let start = root.ancestors().nth(ups).unwrap_or(Path::new("/"));
+    at_home.unwrap_or_else(|| start.components().chain(path.components().skip(ups)).collect()).components().collect()
+}
+
+fn store(given: Option<&str>, root: &Path, data_dir: &DataDir) -> Result<StoreUrl, Invalid> {
+    match given.map(str::trim) {
+        None | Some("sqlite") => Ok(StoreUrl::Sqlite(data_dir.sqlite_file())),
+        Some(url) => match url.parse() {
+            Ok(StoreUrl::Sqlite(file)) => Ok(StoreUrl::Sqlite(resolve(root, &file))),
+            other => other.map_err(|why| Invalid::new("store", why.to_string())),
+        },
+    }
+}
+
+fn timezone(name: &str) -> Result<TimeZone, Invalid> {
+    TimeZone::get(name.trim()).map_err(|_| {
+        let known: Vec<_> = jiff::tz::db().available().map(|zone| zone.to_string().to_lowercase()).collect();
+        let near = nearest(name, known.iter().map(String::as_str)).and_then(|near| TimeZone::get(near).ok());
+        let example = near.as_ref().and_then(TimeZone::iana_name).unwrap_or("Europe/Paris");
+        Invalid::new("timezone", format!("{} is not a time zone; use a name such as {example:?}", excerpt(name)))
+    })
+}
