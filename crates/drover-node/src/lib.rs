@@ -1,13 +1,20 @@
 //! One running Drover: the pools and processes that its config describes, and the operator's view of them.
 
 pub mod config;
+mod crew;
+mod incident;
 pub mod logs;
+mod node;
+mod pipes;
 mod pool;
 mod process;
 mod program;
+mod protocol;
+mod recipe;
 mod view;
 
 pub use drover_supervisor::{enter, reap_orphans_as_pid_1};
+pub use node::{Node, NodeError, Reloaded, Reply, Target, nodes};
 pub use pool::PoolSettings;
 pub use process::ProcessSettings;
 pub use view::{Kind, NodeView, PoolView, ProcessState, ProcessView};

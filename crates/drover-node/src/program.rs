@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use drover_core::{Invalid, Size, check_name};
 use drover_supervisor::{Account, Launch, Unlaunchable};
@@ -10,7 +11,13 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 /// More children than this in one section is a slip of the finger, and would take the machine down.
-pub(crate) const MOST_CHILDREN: usize = 10_000;
+const MOST_CHILDREN: usize = 10_000;
+
+/// How long a child that has been told to exit has, before it is killed.
+pub(crate) const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+
+/// A child that crashes after living this long is not in a crash loop.
+pub(crate) const STEADY: Duration = Duration::from_secs(10);
 
 /// A program and its arguments, written as an array or as one string of shell words.
 #[derive(Clone, PartialEq, Eq)]

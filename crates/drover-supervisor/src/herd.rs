@@ -3,6 +3,7 @@
 mod roster;
 
 use std::collections::HashMap;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -52,6 +53,8 @@ pub struct Member {
     pub process: Option<(u32, Instant)>,
     /// What its keeper says it is doing.
     pub activity: Option<String>,
+    /// When a child in this place last had something to do, or else when the place was made.
+    pub active_at: Instant,
     /// Why the last child in this place failed, until one is running again.
     pub trouble: Option<String>,
 }
@@ -60,6 +63,7 @@ struct Occupant<M> {
     requests: mpsc::UnboundedSender<Request<M>>,
     process: Option<(u32, Instant)>,
     activity: String,
+    active_at: Instant,
     trouble: Option<String>,
 }
 
@@ -129,6 +133,7 @@ impl<K: Keeper> Herd<K> {
                 restarts: place.restarts,
                 process: occupant.process,
                 activity: Some(occupant.activity.clone()).filter(|activity| !activity.is_empty()),
+                active_at: occupant.active_at,
                 trouble: occupant.trouble.clone(),
             })
         });
@@ -166,10 +171,14 @@ impl<K: Keeper> Herd<K> {
                 Action::Stop(index) => drop(occupants[&index].requests.send(Request::Stop)),
                 Action::Start { index, after } => {
                     let (requests, inbox) = mpsc::unbounded_channel();
-                    let trouble = occupants.remove(&index).and_then(|last| last.trouble);
-                    occupants.insert(index, Occupant { requests, process: None, activity: String::new(), trouble });
+                    let last = occupants.remove(&index);
+                    let (active_at, trouble) =
+                        last.map_or((Instant::now(), None), |last| (last.active_at, last.trouble));
+                    let follows_failure = trouble.is_some();
+                    let occupant = Occupant { requests, process: None, activity: String::new(), active_at, trouble };
+                    occupants.insert(index, occupant);
                     let restarts = roster.places()[&index].restarts;
-                    tokio::spawn(Post { herd: self.clone(), index, restarts, inbox }.fill(after));
+                    tokio::spawn(Post { herd: self.clone(), index, restarts, follows_failure, inbox }.serve(after));
                 }
             }
         }
@@ -188,12 +197,14 @@ pub struct Post<K: Keeper> {
     pub index: usize,
     /// How many children have had this place before.
     pub restarts: u32,
+    pub follows_failure: bool,
     inbox: mpsc::UnboundedReceiver<Request<K::Message>>,
 }
 
 impl<K: Keeper> Post<K> {
-    pub fn spawned(&self, pid: u32) {
-        self.herd.update(self.index, |occupant| occupant.process = Some((pid, Instant::now())));
+    /// Says which process fills the place from now on, if any.
+    pub fn fill_with(&self, pid: Option<u32>) {
+        self.herd.update(self.index, |occupant| occupant.process = pid.map(|pid| (pid, Instant::now())));
     }
 
     pub fn ready(&self) {
@@ -201,9 +212,13 @@ impl<K: Keeper> Post<K> {
         self.herd.handle(Event::Ready(self.index));
     }
 
-    /// Says what the child is doing; empty for nothing.
-    pub fn show(&self, activity: &str) {
-        self.herd.update(self.index, |occupant| activity.clone_into(&mut occupant.activity));
+    /// Says what the child is doing, or that it has just finished.
+    pub fn show(&self, activity: Option<impl Display>) {
+        self.herd.update(self.index, |occupant| {
+            occupant.active_at = Instant::now();
+            occupant.activity.clear();
+            let _ = activity.map(|activity| write!(occupant.activity, "{activity}"));
+        });
     }
 
     /// Safe to cancel.
@@ -211,7 +226,7 @@ impl<K: Keeper> Post<K> {
         self.inbox.recv().await.unwrap_or(Request::Stop)
     }
 
-    async fn fill(mut self, after: Duration) {
+    async fn serve(mut self, after: Duration) {
         let herd = self.herd.clone();
         let due = after.is_zero() || tokio::time::timeout(after, self.called_off()).await.is_err();
         let departure = if due {

@@ -6,7 +6,7 @@ use drover_supervisor::StopSignal;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use crate::program::{CommandLine, Program, Variable, check_count, check_memory};
+use crate::program::{CommandLine, DEFAULT_GRACE, Program, Variable, check_count, check_memory};
 
 /// A `[process.X]` section.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -26,6 +26,9 @@ pub struct ProcessSettings {
     /// Runs on one node at a time.
     #[serde(default)]
     pub singleton: bool,
+    /// Whether a reload starts the new copies before it stops the old. A singleton's never does.
+    #[serde(default = "yes")]
+    pub overlap: bool,
     #[serde(default, deserialize_with = "signal")]
     pub stop_signal: Option<StopSignal>,
     /// How long it has to stop before it is killed.
@@ -37,8 +40,12 @@ fn signal<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StopSigna
     String::deserialize(deserializer)?.parse().map(Some).map_err(de::Error::custom)
 }
 
+fn yes() -> bool {
+    true
+}
+
 fn default_grace() -> Span {
-    Span::secs(30)
+    Span(DEFAULT_GRACE)
 }
 
 impl ProcessSettings {

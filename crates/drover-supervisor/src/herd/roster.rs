@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
+const EARLY_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Waiting to be started again after a failure.
+    /// Waiting to be started again.
     Backoff,
     Starting,
     Running,
@@ -20,6 +21,8 @@ pub enum Phase {
 pub enum Ending {
     /// It was asked to stop, or chose to.
     Planned,
+    /// It chose to stop, so soon that restarting it at once would spin.
+    Early,
     /// It crashed after working well, so the next should work too.
     Mishap,
     /// It crashed young. Each of these in a row doubles the wait.
@@ -123,6 +126,7 @@ impl Roster {
         let old = self.places.remove(&index).filter(|place| !place.leaving)?;
         let (phase, failures, after) = match ending {
             Ending::Planned | Ending::Mishap => (Phase::Starting, 0, Duration::ZERO),
+            Ending::Early => (Phase::Backoff, 0, EARLY_DELAY),
             Ending::Failure => {
                 let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(old.failures)).min(LONGEST_DELAY);
                 (Phase::Backoff, old.failures.saturating_add(1), delay)
