@@ -5,6 +5,7 @@ mod crew;
 mod incident;
 pub mod logs;
 mod node;
+pub mod operator;
 mod pipes;
 mod pool;
 mod process;

@@ -1,0 +1,17 @@
+//! One module for each group of commands.
+
+pub mod batch;
+pub mod bench;
+pub mod daemon;
+pub mod init;
+pub mod job;
+mod job_file;
+mod job_flags;
+pub mod jobs;
+pub mod logs;
+pub mod processes;
+pub mod push;
+pub mod queues;
+pub mod setup;
+pub mod status;
+mod sweep;

@@ -1,0 +1,77 @@
+//! A file of jobs: JSON Lines, or one JSON array.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use drover_core::limits::MAX_PAYLOAD_BYTES;
+use drover_core::{Job, parse_json};
+use drover_node::operator::{Code, Refusal};
+use serde_json::value::RawValue;
+
+use crate::exit::Usage;
+
+pub struct JobFile {
+    name: String,
+    text: String,
+}
+
+/// A job, and the offset in the file at which it starts.
+pub type Entry = (usize, Job);
+
+impl JobFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, bytes) = if path == Path::new("-") {
+            let mut bytes = Vec::new();
+            ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        } else {
+            (path.display().to_string(), std::fs::read(path))
+        };
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let file = Self { name, text: text.into_owned() };
+        match file.text.find(char::REPLACEMENT_CHARACTER).filter(|_| malformed) {
+            Some(offset) => Err(file.fault(offset, "this is not UTF-8 text; save the file as UTF-8").into()),
+            None => Ok(file),
+        }
+    }
+
+    /// Each job, after `complete` has been applied to it and it has been checked.
+    pub fn jobs(&self, complete: impl Fn(Job) -> Job) -> Result<impl Iterator<Item = Result<Entry, Usage>>, Usage> {
+        Ok(self.values()?.into_iter().map(move |value| {
+            let offset = value.get().as_ptr().addr() - self.text.as_ptr().addr();
+            let job = parse_json(value.get().as_bytes()).map(&complete);
+            let checked = job.and_then(|job| job.check(MAX_PAYLOAD_BYTES).map(|()| (offset, job)));
+            checked.map_err(|invalid| self.fault(offset, invalid))
+        }))
+    }
+
+    fn values(&self) -> Result<Vec<&RawValue>, Usage> {
+        if self.text.trim_start().starts_with('[') {
+            let broken = |error| Usage(format!("{}: not valid JSON: {error}; nothing was pushed", self.name));
+            return serde_json::from_str(&self.text).map_err(broken);
+        }
+        let mut stream = serde_json::Deserializer::from_str(&self.text).into_iter();
+        let mut values = Vec::new();
+        while let Some(value) = stream.next() {
+            // A job that is cut short is noticed on the next line, so the error names the line where it starts.
+            values.push(value.map_err(|error| self.fault(stream.byte_offset(), format!("not valid JSON: {error}")))?);
+        }
+        Ok(values)
+    }
+
+    fn fault(&self, offset: usize, why: impl std::fmt::Display) -> Usage {
+        let line = self.text[..offset].matches('\n').count() + 1;
+        Usage(format!("{}, line {line}: {why}; nothing was pushed", self.name))
+    }
+
+    /// Turns the API's `jobs[3].payload: …` into a line of the file. `offsets` are those of the jobs that were sent.
+    pub fn blame(&self, error: anyhow::Error, offsets: &[usize]) -> anyhow::Error {
+        let fault =
+            error.downcast_ref::<Refusal>().filter(|refusal| refusal.code == Code::Invalid).and_then(|refusal| {
+                let (index, why) = refusal.message.strip_prefix("jobs[")?.split_once(']')?;
+                Some(self.fault(*offsets.get(index.parse::<usize>().ok()?)?, why.trim_start_matches(['.', ':', ' '])))
+            });
+        fault.map_or(error, Into::into)
+    }
+}

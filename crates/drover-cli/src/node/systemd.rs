@@ -1,0 +1,43 @@
+//! Telling systemd how the node is. Outside a unit, none of this does anything.
+
+use std::time::Duration;
+
+use drover_node::Node;
+use sd_notify::NotifyState;
+use tokio::time::sleep;
+
+fn notify(state: &[NotifyState<'_>]) {
+    if let Err(error) = sd_notify::notify(state) {
+        tracing::warn!("cannot notify systemd: {error}");
+    }
+}
+
+pub(super) fn is_supervising() -> bool {
+    std::env::var_os("NOTIFY_SOCKET").is_some()
+}
+
+pub(super) fn ready() {
+    notify(&[NotifyState::Ready]);
+}
+
+/// Feeds the watchdog from the node's own thread, so that a node which hangs is restarted.
+pub(super) async fn keep_posted(node: &Node) {
+    if !is_supervising() {
+        return;
+    }
+    let watchdog = sd_notify::watchdog_enabled();
+    let period = watchdog.map_or(Duration::MAX, |limit| limit / 3).min(Duration::from_secs(1));
+    loop {
+        if watchdog.is_some() {
+            notify(&[NotifyState::Watchdog]);
+        }
+        if node.is_stopping() {
+            stopping();
+        }
+        sleep(period).await;
+    }
+}
+
+pub(super) fn stopping() {
+    notify(&[NotifyState::Stopping]);
+}

@@ -1,0 +1,12 @@
+//! Drover as its users meet it: the real binary, real workers and real servers. One module for each topic.
+
+mod access;
+mod batches;
+mod daemon;
+mod first_run;
+mod http;
+mod incidents;
+mod payloads;
+mod pushing;
+mod status;
+mod support;
