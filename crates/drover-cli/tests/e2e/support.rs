@@ -53,3 +53,8 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
 }
+
+/// A long test's size: shortened, unless `DROVER_TEST_FULL=1`.
+pub fn sized<T>(short: T, full: T) -> T {
+    if std::env::var_os("DROVER_TEST_FULL").is_some_and(|flag| flag == "1") { full } else { short }
+}
