@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
-use crate::pool::{self, Gate, command, scaling, worker};
+use crate::pool::{self, Gate, command, scaling, url, worker};
 use crate::process::{self, Letter, singleton};
 use crate::recipe::Recipe;
 use crate::{Kind, NodeError, PoolSettings, ProcessSettings};
@@ -34,6 +34,7 @@ impl Section {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Pool(pool) if pool.worker.is_some() => Kind::Worker,
+            Self::Pool(pool) if pool.url.is_some() => Kind::Url,
             Self::Pool(_) => Kind::Command,
             Self::Process(_) => Kind::Process,
         }
@@ -69,7 +70,10 @@ impl Keeper for Duty {
     async fn keep(&self, post: &mut Post) -> Departure {
         match &self.section {
             Section::Pool(pool) if pool.worker.is_some() => worker::keep(&self.recipe, pool, &self.gate, post).await,
-            Section::Pool(_) => command::keep(&self.recipe, &self.gate, post).await,
+            Section::Pool(pool) => match pool.endpoint() {
+                Some(endpoint) => url::keep(&self.recipe, endpoint, &self.gate, post).await,
+                None => command::keep(&self.recipe, &self.gate, post).await,
+            },
             Section::Process(settings) => process::keep(&self.recipe, settings, post).await,
         }
     }

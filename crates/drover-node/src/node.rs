@@ -154,11 +154,11 @@ impl Node {
     fn crews_for(&self, config: &Config) -> Result<Vec<Arc<Crew>>, NodeError> {
         let kitchen = Kitchen::new(config, &self.0.supervisor, self.0.url.as_deref())?;
         let pools = config.pools.iter().map(|(name, pool)| {
-            let recipe = kitchen.recipe(name, &pool.program()?, pool.args.as_ref(), &pool.queues)?;
+            let recipe = kitchen.recipe(name, pool.program().as_ref(), pool.args.as_ref(), &pool.queues)?;
             Ok(Crew::new(recipe.into(), Section::Pool(pool.clone().into())))
         });
         let processes = config.processes.iter().map(|(name, process)| {
-            let recipe = kitchen.recipe(name, &process.program(), process.args.as_ref(), &[])?;
+            let recipe = kitchen.recipe(name, Some(&process.program()), process.args.as_ref(), &[])?;
             Ok(Crew::new(recipe.into(), Section::Process(process.clone().into())))
         });
         pools.chain(processes).collect()

@@ -2,9 +2,12 @@
 
 pub(crate) mod command;
 mod job_log;
+mod place;
+mod printed;
 mod runs;
 pub(crate) mod scaling;
 mod settings;
+pub(crate) mod url;
 pub(crate) mod worker;
 
 use std::sync::Arc;

@@ -93,10 +93,16 @@ impl fmt::Debug for CommandLine {
     }
 }
 
-/// The value of an environment variable. A number or a boolean is taken as its text.
+/// The value of an environment variable or a header. A number or a boolean is taken as its text.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Variable(String);
+
+impl Variable {
+    pub(crate) fn expose(&self) -> &str {
+        &self.0
+    }
+}
 
 impl TryFrom<Value> for Variable {
     type Error = String;

@@ -69,16 +69,17 @@ impl<'a> Kitchen<'a> {
         Ok(Self { config, supervisor, environment })
     }
 
+    /// A `url` pool has no program, and launches nothing.
     pub fn recipe(
         &self,
         name: &str,
-        program: &Program<'_>,
+        program: Option<&Program<'_>>,
         args: Option<&Value>,
         queues: &[QueueName],
     ) -> Result<Recipe, Invalid> {
         let Self { config, supervisor, environment } = self;
         let args = args.cloned().unwrap_or_else(|| json!({}));
-        let mut launch = program.launch(&config.root)?;
+        let mut launch = program.map(|program| program.launch(&config.root)).transpose()?.unwrap_or_default();
         let own = std::mem::replace(&mut launch.environment, environment.clone());
         launch.set("DROVER_APP", &config.name);
         launch.set("DROVER_NAME", name);
@@ -87,7 +88,7 @@ impl<'a> Kitchen<'a> {
         Ok(Recipe {
             app: config.name.clone(),
             name: name.to_owned(),
-            group: program.group.map(str::to_owned),
+            group: program.and_then(|program| program.group).map(str::to_owned),
             args,
             open_queues: queues.iter().filter(|queue| config.http.open_queues.contains(queue)).cloned().collect(),
             max_payload: config.max_payload.0 as usize,

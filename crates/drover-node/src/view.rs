@@ -68,6 +68,8 @@ pub enum Kind {
     Process,
     /// The process of one job in a `command` pool.
     Command,
+    /// A `url` pool, which has no children.
+    Url,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

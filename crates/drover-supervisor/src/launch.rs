@@ -12,7 +12,7 @@ use rustix::process::geteuid;
 use uzers::os::unix::UserExt;
 
 /// A command line and its surroundings.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub program: String,
     pub arguments: Vec<String>,

@@ -57,8 +57,12 @@ impl Crew {
         if members.is_empty() && *self.standby.borrow() == Some(true) && !self.retiring.is_cancelled() {
             return (0..self.bounds().1).map(vacant).collect();
         }
-        // Between jobs, a place in a command pool has no process.
-        members.into_iter().filter(|member| kind != Kind::Command || member.process.is_some()).map(filled).collect()
+        // Between jobs, a place in a command pool has no process, and one in a url pool never has.
+        members
+            .into_iter()
+            .filter(|member| !matches!(kind, Kind::Command | Kind::Url) || member.process.is_some())
+            .map(filled)
+            .collect()
     }
 }
 

@@ -1,13 +1,15 @@
 //! The `command` runner: each place in the pool starts one process for each job.
 
 use drover::Record;
-use drover::runner::{Capacity, Order, Report, Seat, Ticket};
-use drover_core::{Interruption, Json, Note, Outcome};
+use drover::runner::{Order, Report, Ticket};
+use drover_core::{Interruption, Note, Outcome};
 use drover_supervisor::{Child, Departure, Exit, Launch, Piped, Request, StopSignal};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Gate;
 use super::job_log::JobLog;
+use super::place::Place;
+use super::printed::Printed;
 use crate::crew::Post;
 use crate::pipes::{LARGE_READ, read_waiting};
 use crate::recipe::Recipe;
@@ -16,47 +18,16 @@ use crate::recipe::Recipe;
 const LARGEST_PREVIOUS: usize = 64 << 10;
 
 pub(crate) async fn keep(recipe: &Recipe, gate: &Gate, post: &mut Post) -> Departure {
-    post.ready();
-    let seat = tokio::select! {
-        pool = super::opened(gate) => pool.seat(Capacity { slots: 1, ahead: false }),
-        _ = post.request() => return Departure::planned(),
-    };
-    let mut place = Place { recipe, post, seat, orders: Vec::new() };
-    place.serve().await;
+    let Some(mut place) = Place::take(recipe, gate, post).await else { return Departure::planned() };
+    while let Some((ticket, job)) = place.start().await {
+        let outcome = place.run(ticket, &job).await;
+        place.post.fill_with(None);
+        place.finish(ticket, outcome);
+    }
     Departure::planned()
 }
 
-struct Place<'a> {
-    recipe: &'a Recipe,
-    post: &'a mut Post,
-    seat: Seat,
-    orders: Vec<Order>,
-}
-
 impl Place<'_> {
-    async fn serve(&mut self) {
-        loop {
-            while !self.orders.is_empty() {
-                if let Order::Start { ticket, job, .. } = self.orders.remove(0) {
-                    self.seat.report(Report::Started(ticket));
-                    self.post.show(Some(&job.id));
-                    let outcome = self.run(ticket, &job).await;
-                    self.post.fill_with(None);
-                    self.post.show(None::<&str>);
-                    self.seat.report(Report::Finished(ticket, outcome));
-                }
-            }
-            tokio::select! {
-                request = self.post.request() => if let Request::Stop = request {
-                    self.seat.retire();
-                },
-                open = self.seat.orders(&mut self.orders) => if !open {
-                    return;
-                },
-            }
-        }
-    }
-
     async fn run(&mut self, ticket: Ticket, job: &Record) -> Outcome {
         let Piped { mut child, stdin, mut stdout, mut stderr } =
             match self.recipe.supervisor.spawn_piped(&self.launch(job)).await {
@@ -149,37 +120,4 @@ impl Place<'_> {
 fn failure(exit: Exit, last_line: &str) -> Outcome {
     let colon = if last_line.is_empty() { "" } else { ": " };
     Outcome::failed(format!("the command {exit}{colon}{last_line}"))
-}
-
-/// Standard output, which is only counted once it is too large to be a result.
-struct Printed {
-    bytes: Vec<u8>,
-    dropped: usize,
-    max_payload: usize,
-}
-
-impl Printed {
-    fn new(max_payload: usize) -> Self {
-        Self { bytes: Vec::new(), dropped: 0, max_payload }
-    }
-
-    /// Twice the limit, because indented JSON shrinks.
-    fn trim(&mut self) {
-        if self.dropped > 0 || self.bytes.len() > 2 * self.max_payload {
-            self.dropped += self.bytes.drain(..).len();
-        }
-    }
-
-    /// JSON is the result as it stands, and anything else is a string.
-    fn into_outcome(mut self) -> Outcome {
-        self.trim();
-        if self.dropped > 0 {
-            return Outcome::oversized(self.dropped, self.max_payload);
-        }
-        let text = String::from_utf8_lossy(&self.bytes);
-        Outcome::Done(Ok(match text.trim_end_matches(['\r', '\n']) {
-            "" => Json::NULL,
-            text => Json::parse(text.as_bytes()).unwrap_or_else(|_| Json::text(text)),
-        }))
-    }
 }

@@ -5,6 +5,8 @@ use drover_core::{Invalid, QueueName, Size, Span};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::url::{BodyFormat, Endpoint, Headers};
+use crate::outbound::{HttpUrl, SigningKey};
 use crate::program::{CommandLine, Program, Variable, check_count, check_memory};
 
 /// A `[pool.X]` section.
@@ -17,6 +19,13 @@ pub struct PoolSettings {
     pub strict: bool,
     pub worker: Option<CommandLine>,
     pub command: Option<CommandLine>,
+    pub url: Option<HttpUrl>,
+    pub body: Option<BodyFormat>,
+    pub headers: Headers,
+    /// Signs each request.
+    pub secret: Option<SigningKey>,
+    /// Text that a successful answer has in it.
+    pub expect_body: Option<String>,
     pub count: Option<usize>,
     pub min: Option<usize>,
     pub max: Option<usize>,
@@ -43,7 +52,7 @@ fn default_queues() -> Vec<QueueName> {
 
 impl PoolSettings {
     pub fn check(&self) -> Result<(), Invalid> {
-        self.program()?.check()?;
+        self.check_runner()?;
         self.check_queues()?;
         self.check_size()?;
         self.check_limits()
@@ -51,7 +60,7 @@ impl PoolSettings {
 
     /// Checks that this machine can run the command, from the config's folder `root`.
     pub fn check_machine(&self, root: &Path) -> Result<(), Invalid> {
-        self.program()?.check_machine(root)
+        self.program().map_or(Ok(()), |program| program.check_machine(root))
     }
 
     /// The fewest and the most workers.
@@ -60,18 +69,56 @@ impl PoolSettings {
         self.max.map_or((count, count), |max| (self.min.unwrap_or(1).min(max), max))
     }
 
-    pub(crate) fn program(&self) -> Result<Program<'_>, Invalid> {
-        let (key, command) = match (&self.worker, &self.command) {
-            (Some(worker), None) => ("worker", worker),
-            (None, Some(command)) => ("command", command),
-            (Some(_), Some(_)) => return Err(Invalid::new("command", "a pool has `worker` or `command`; remove one")),
-            (None, None) => {
-                let why = r#"says nothing about how to run its jobs; add worker = "php worker.php", or command = "…""#;
-                return Err(Invalid::new("", why));
-            }
+    pub(crate) fn program(&self) -> Option<Program<'_>> {
+        let (key, command) = match &self.worker {
+            Some(worker) => ("worker", worker),
+            None => ("command", self.command.as_ref()?),
         };
         let (cwd, user, group) = (self.cwd.as_deref(), self.user.as_deref(), self.group.as_deref());
-        Ok(Program { key, command, env: &self.env, cwd, user, group, watch: &self.watch })
+        Some(Program { key, command, env: &self.env, cwd, user, group, watch: &self.watch })
+    }
+
+    pub(crate) fn endpoint(&self) -> Option<Endpoint<'_>> {
+        let (body, secret, expect_body) =
+            (self.body.unwrap_or_default(), self.secret.as_ref(), self.expect_body.as_deref());
+        Some(Endpoint { url: self.url.as_ref()?, body, headers: &self.headers, secret, expect_body })
+    }
+
+    fn check_runner(&self) -> Result<(), Invalid> {
+        let Some(program) = self.program() else { return self.check_endpoint() };
+        let second = [("command", self.worker.is_some() && self.command.is_some()), ("url", self.url.is_some())];
+        refuse_any(&second, "a pool has one of `worker`, `command` and `url`; remove the other")?;
+        let for_urls = [
+            ("body", self.body.is_some()),
+            ("headers", self.headers != Headers::default()),
+            ("secret", self.secret.is_some()),
+            ("expect_body", self.expect_body.is_some()),
+        ];
+        refuse_any(&for_urls, "is for a pool with a `url`; remove it")?;
+        program.check()
+    }
+
+    fn check_endpoint(&self) -> Result<(), Invalid> {
+        if self.url.is_none() {
+            let why = r#"says nothing about how to run its jobs; add worker = "php worker.php", `command` or `url`"#;
+            return Err(Invalid::new("", why));
+        }
+        let for_children = [
+            ("args", self.args.is_some()),
+            ("max_jobs", self.max_jobs.is_some()),
+            ("max_memory", self.max_memory.is_some()),
+            ("max_age", self.max_age.is_some()),
+            ("kill_memory", self.kill_memory.is_some()),
+            ("boot_timeout", self.boot_timeout.is_some()),
+            ("env", !self.env.is_empty()),
+            ("cwd", self.cwd.is_some()),
+            ("user", self.user.is_some()),
+            ("group", self.group.is_some()),
+            ("watch", !self.watch.is_empty()),
+        ];
+        refuse_any(&for_children, "is for a pool that starts processes, which one with a `url` does not; remove it")?;
+        let is_empty = self.expect_body.as_ref().is_some_and(String::is_empty);
+        refuse_any(&[("expect_body", is_empty)], "is empty, so every answer would have it; give the endpoint's marker")
     }
 
     fn check_queues(&self) -> Result<(), Invalid> {
@@ -164,6 +211,10 @@ mod tests {
             ("worker = 'a'\nmax_memory = 128", "max_memory"),
             ("worker = 'a'\nenv = { 'A=B' = 1 }", "env"),
             ("command = 'a'\nmax_age = '1h'", "max_age"),
+            ("command = 'a'\nurl = 'http://localhost'", "url"),
+            ("worker = 'a'\nsecret = 'b'", "secret"),
+            ("url = 'http://localhost'\nuser = 'b'", "user"),
+            ("url = 'http://localhost'\nexpect_body = ''", "expect_body"),
         ] {
             assert_eq!(parse(text).check().unwrap_err().field, key, "{text}");
         }
