@@ -9,4 +9,5 @@ mod incidents;
 mod payloads;
 mod pushing;
 mod status;
+mod supervision;
 mod support;
