@@ -35,13 +35,22 @@ pub struct Options {
     pub node: String,
     /// Whether to make the store if there is none.
     pub create: bool,
+    /// How many Redis replicas must have a push before it is answered. By default one, on a primary that has any.
+    pub confirm_replicas: Option<u32>,
     pub settings: Settings,
 }
 
 impl Options {
     pub fn new(store: StoreUrl) -> Self {
         let node = format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
-        Self { store, namespace: "drover".into(), node, create: true, settings: Settings::default() }
+        Self {
+            store,
+            namespace: "drover".into(),
+            node,
+            create: true,
+            confirm_replicas: None,
+            settings: Settings::default(),
+        }
     }
 }
 
@@ -91,19 +100,19 @@ impl TryFrom<Settings> for Rules {
 }
 
 impl Drover {
-    /// Opens `sqlite://jobs.db` or `redis://host:port` with the default [`Options`].
+    /// Opens `sqlite://jobs.db` or a Redis URL such as `redis://host:port` with the default [`Options`].
     pub async fn open(url: &str) -> Result<Self> {
         Self::open_with(Options::new(url.parse().map_err(|why| Invalid::new("store", why))?)).await
     }
 
     /// A Redis that cannot be reached is no error here: calls fail, and pools wait, until it can be.
     pub async fn open_with(options: Options) -> Result<Self> {
-        let Options { store, namespace, node, create, settings } = options;
+        let Options { store, namespace, node, create, confirm_replicas, settings } = options;
         check_name(&namespace).map_err(|why| Invalid::new("namespace", why))?;
         let (rules, clock) = (RwLock::new(settings.try_into()?), Arc::<Clock>::default());
         let shared_by_nodes = !matches!(store, StoreUrl::Sqlite(_));
-        let store =
-            drover_store::open(&store, drover_store::Options { namespace, create, clock: clock.clone() }).await?;
+        let options = drover_store::Options { namespace, create, confirm_replicas, clock: clock.clone() };
+        let store = drover_store::open(&store, options).await?;
         let (gatherer, upkeep) = Default::default();
         Ok(Self(Arc::new(Shared { store, clock, node: node.into(), shared_by_nodes, gatherer, upkeep, rules })))
     }

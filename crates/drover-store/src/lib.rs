@@ -6,8 +6,11 @@
 mod calls;
 mod clock;
 mod error;
+mod link;
 mod place;
 mod redis;
+mod redis_client;
+mod redis_url;
 mod replies;
 mod sqlite;
 mod store;
@@ -17,9 +20,14 @@ pub mod testing;
 
 use std::sync::Arc;
 
+/// The `redis` crate, whose commands and values [`RedisClient`] takes and gives.
+pub use ::redis as redis_rs;
 pub use calls::{Admission, Ask, Due, Enqueue, Entry, Holder, Limits, Move, Precedence, Scan, Stamp, Swap, To, Turn};
 pub use clock::Clock;
 pub use error::{Error, Result};
+pub use link::hash_tag;
+pub use redis_client::{RedisClient, RedisReader, RedisScript, Survey};
+pub use redis_url::RedisUrl;
 pub use replies::{
     Beat, Claim, Cursor, Enqueued, Exchanged, FollowUp, Hold, Moved, Next, Page, Pushed, Stats, Stored, Upkept, Wake,
 };
@@ -33,6 +41,8 @@ pub struct Options {
     pub namespace: String,
     /// Whether to make the store if there is none.
     pub create: bool,
+    /// How many replicas must have a push before it is answered. By default one, on a primary that has any.
+    pub confirm_replicas: Option<u32>,
     pub clock: Arc<Clock>,
 }
 

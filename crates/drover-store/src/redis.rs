@@ -2,54 +2,71 @@
 
 mod inspection;
 mod keys;
-mod link;
 mod reads;
+mod registry;
 mod runner;
 mod scripts;
+mod warden;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use drover_core::limits::MIN_HISTORY_AGE;
 use drover_core::{JobId, Keep, QueueName, State, Time};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use tokio_util::task::AbortOnDropHandle;
-use url::Url;
 
-use self::link::Link;
+use self::warden::StoreWarden;
 use self::wire::{Exception, Running};
+use crate::link::Link;
 use crate::place::{Place, read_number};
 use crate::{
     Ask, Beat, Enqueue, Enqueued, Error, Exchanged, FollowUp, Holder, Limits, Move, Moved, Next, Options, Page, Pushed,
-    Result, Scan, Stamp, Stats, Store, Stored, Turn, Upkept, Wake,
+    RedisUrl, Result, Scan, Stamp, Stats, Store, Stored, To, Turn, Upkept, Wake,
 };
 
 pub(crate) struct RedisStore {
     link: Arc<Link>,
-    watcher: AbortOnDropHandle<()>,
+    warden: Arc<StoreWarden>,
+    /// The queues, as last read.
+    listed: Mutex<BTreeSet<QueueName>>,
+    _router: AbortOnDropHandle<()>,
 }
+
+/// How soon a queue that needs its claims confirmed asks again when they cannot be.
+const REPLICA_POLL: Duration = Duration::from_millis(250);
 
 type Values = Vec<Option<Vec<u8>>>;
 
 impl RedisStore {
-    pub async fn open(url: &Url, options: Options) -> Result<Self> {
-        let (link, watcher) = Link::open(url, options).await?;
-        Ok(Self { link, watcher })
+    pub async fn open(url: &RedisUrl, options: Options) -> Result<Self> {
+        let warden = Arc::new(StoreWarden::new(options, url.0.database));
+        let (link, router) = Link::open(url, warden.options.confirm_replicas, warden.clone()).await;
+        let mut troubles = link.sessions().into_iter().filter_map(Result::err);
+        match troubles.find(|trouble| !matches!(trouble, Error::Unavailable(_))) {
+            Some(refusal) => Err(refusal),
+            None => Ok(Self { link, warden, listed: Mutex::default(), _router: router }),
+        }
     }
 
     async fn exchange_one(&self, turn: &Turn, ask: &Ask) -> Result<Exchanged> {
+        let mut unconfirmed = ask.limits.at_most_once && self.session(&ask.queue)?.can_confirm().is_err();
+        let want = if unconfirmed { 0 } else { ask.want };
         let mut settings = wire::limits(ask.limits);
-        settings.extend([("turn", turn.number.into()), ("want", ask.want.into())]);
+        settings.extend([("turn", turn.number.into()), ("want", want.into())]);
         let stamp = [turn.stamp().0, turn.holder.0].map(u64::to_be_bytes).concat();
         let mut call = self.prepare(&scripts::EXCHANGE, &ask.queue, settings, &stamp);
         call.add_moves(&ask.moves);
         type Reply = (u64, Option<Vec<Exception>>, Vec<Vec<u8>>, Values, Values, i64, i64, u64);
-        let (now, exceptions, members, jobs, slots, ready_since, wait, failures_in_a_row): Reply = call.run().await?;
+        let (reply, confirmation) = call.run_unconfirmed::<Reply>().await?;
+        let (now, exceptions, members, jobs, slots, ready_since, wait, failures_in_a_row) = reply;
 
         let mut values: Vec<_> = members.into_iter().zip(jobs.into_iter().zip(slots)).collect();
         // Those of a repeated turn come from a hash, in no order.
@@ -61,8 +78,14 @@ impl RedisStore {
                 .mark(&mut job, false);
             Some(job)
         });
-        let claimed = claimed.collect();
+        let mut claimed: Vec<_> = claimed.collect();
+        // A claim that a failover could undo might run the job twice. An error instead would hold up the whole pool.
+        if ask.limits.at_most_once && !claimed.is_empty() && confirmation.await.is_err() {
+            self.apply(&ask.queue, claimed.drain(..).map(hand_back).collect(), ask.limits).await?;
+            unconfirmed = true;
+        }
         let next = match (u64::try_from(ready_since), u64::try_from(wait)) {
+            _ if unconfirmed => Next::In(REPLICA_POLL),
             (Ok(since), _) => Next::Now(Time(since)),
             (_, Ok(wait)) => Next::In(Duration::from_millis(wait)),
             _ => Next::OnWake,
@@ -71,6 +94,11 @@ impl RedisStore {
         let moved = exceptions.map_or_else(|| vec![Moved::Stale; count], |exceptions| wire::moved(count, exceptions));
         Ok(Exchanged { moved, claimed, next, failures_in_a_row })
     }
+}
+
+fn hand_back(job: Stored) -> Move {
+    let Stored { id, version: expect, story, body, .. } = job;
+    Move { id, expect, to: To::Back, story, body_size: body.len(), failed: false, follow_ups: Vec::new() }
 }
 
 fn new_stamp() -> [u8; 8] {
@@ -85,7 +113,7 @@ impl Store for RedisStore {
         call.add([&*wire::enqueue(&enqueue)]);
         call.add(enqueue.entries.iter().map(|entry| entry.id.packed()));
         call.add(enqueue.entries.iter().map(|entry| &*entry.body));
-        let (passed, exceptions, record): (bool, Vec<(usize, Vec<u8>)>, Option<Vec<u8>>) = call.run().await?;
+        let (passed, exceptions, record): (bool, Vec<(usize, Vec<u8>)>, Option<Vec<u8>>) = call.run_confirmed().await?;
         if !passed {
             return Ok(Enqueued::Refused(record.map(Bytes::from)));
         }
@@ -97,7 +125,8 @@ impl Store for RedisStore {
     }
 
     async fn exchange(&self, turn: Arc<Turn>) -> Result<Vec<Exchanged>> {
-        try_join_all(turn.asks.iter().map(|ask| self.exchange_one(&turn, ask))).await
+        // Every ask is sent though one fails, so that the holder is still seen to live on the other shards.
+        join_all(turn.asks.iter().map(|ask| self.exchange_one(&turn, ask))).await.into_iter().collect()
     }
 
     async fn apply(&self, queue: &QueueName, moves: Vec<Move>, limits: Limits) -> Result<Vec<Moved>> {
@@ -112,7 +141,7 @@ impl Store for RedisStore {
             ("keep_count", keep.count.into()),
             ("keep_size", keep.size.0.into()),
             ("min_age", wire::millis(MIN_HISTORY_AGE)),
-            ("full", matches!(self.health(), Err(Error::Full(_))).into()),
+            ("full", self.session(queue)?.is_full().into()),
         ];
         let call = self.prepare(&scripts::MAINTAIN, queue, settings, &new_stamp());
         let (wait, turns, running, follow_ups): (i64, BTreeMap<Vec<u8>, u64>, u64, u64) = call.run().await?;
@@ -130,7 +159,11 @@ impl Store for RedisStore {
 
     async fn follow_ups(&self, queue: &QueueName, delivered: u64) -> Result<Vec<FollowUp>> {
         let call = self.prepare(&scripts::FOLLOW_UPS, queue, vec![("delivered", delivered.into())], &[]);
-        let (first, page): (u64, Vec<Vec<u8>>) = call.run().await?;
+        let ((first, page), confirmation) = call.run_unconfirmed::<(u64, Vec<Vec<u8>>)>().await?;
+        // Nothing is delivered that a failover could take back: the job would run again and leave it a second time.
+        if !page.is_empty() {
+            confirmation.await?;
+        }
         Ok((first..).zip(page).map(|(number, content)| FollowUp { number, content: content.into() }).collect())
     }
 
@@ -145,8 +178,7 @@ impl Store for RedisStore {
     async fn locate(&self, id: &JobId) -> Result<Vec<QueueName>> {
         let holding = try_join_all(self.queues().await?.into_iter().map(async |queue| {
             let has = self
-                .link
-                .query::<bool>(redis::cmd("HEXISTS").arg(self.link.keys.part(&queue, "jobs")).arg(id.packed()))
+                .query::<bool>(redis::cmd("HEXISTS").arg(self.keys().part(&queue, "jobs")).arg(id.packed()))
                 .await?;
             Ok::<_, Error>(has.then_some(queue))
         }));
@@ -158,7 +190,7 @@ impl Store for RedisStore {
     }
 
     async fn queues(&self) -> Result<Vec<QueueName>> {
-        self.registered(false).await
+        self.list_queues().await
     }
 
     async fn stats(&self, queue: &QueueName, limits: Limits) -> Result<Stats> {
@@ -167,7 +199,7 @@ impl Store for RedisStore {
 
     async fn record(&self, scope: &QueueName, key: &str) -> Result<Option<Bytes>> {
         let value: Option<Vec<u8>> =
-            self.link.query(redis::cmd("HGET").arg(self.link.keys.part(scope, "records")).arg(key)).await?;
+            self.query(redis::cmd("HGET").arg(self.keys().part(scope, "records")).arg(key)).await?;
         Ok(value.map(Bytes::from))
     }
 
@@ -179,13 +211,12 @@ impl Store for RedisStore {
     }
 
     async fn erase(&self) -> Result<()> {
-        // The watcher would write the format again.
-        self.watcher.abort();
-        let keys = &self.link.keys;
-        for queue in [self.registered(false).await?, self.registered(true).await?].concat() {
-            self.link.query::<()>(redis::cmd("UNLINK").arg(keys.of_queue(&queue).collect::<Vec<_>>())).await?;
+        self.warden.retired.store(true, Relaxed);
+        let keys = self.keys();
+        for queue in self.registered(false).await?.into_iter().chain(self.registered(true).await?) {
+            self.query::<()>(redis::cmd("UNLINK").arg(keys.of_queue(&queue).collect::<Vec<_>>())).await?;
         }
-        self.link.query(redis::cmd("UNLINK").arg(&[keys.registry(false), keys.registry(true), keys.format()])).await
+        self.query(redis::cmd("UNLINK").arg(&[keys.registry(false), keys.registry(true), keys.format()])).await
     }
 
     fn health(&self) -> Result<()> {
@@ -193,6 +224,8 @@ impl Store for RedisStore {
     }
 
     fn wakes(&self) -> broadcast::Receiver<Wake> {
-        self.link.wakes()
+        let receiver = self.warden.wakes.subscribe();
+        self.link.check_now();
+        receiver
     }
 }

@@ -1,90 +1,39 @@
-//! A real Redis for tests.
+//! Real Redis deployments for tests, and the means to make trouble for them.
+//!
+//! Every server listens on loopback only, and ends when it is dropped or when the process that started it dies.
 
-use std::io::{BufRead, BufReader};
+mod cluster;
+mod proxy;
+mod security;
+mod sentinels;
+mod server;
+
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
+pub use self::cluster::Cluster;
+pub use self::proxy::Proxy;
+pub use self::security::Security;
+pub use self::sentinels::Sentinels;
+pub use self::server::{RedisServer, Setup};
 
-/// A `redis-server` on a free loopback port. Dropping it ends the server.
-pub struct RedisServer {
-    child: Child,
-    port: u16,
-    folder: TempDir,
-    arguments: Vec<String>,
-}
-
-impl RedisServer {
-    pub fn start() -> Self {
-        Self::start_with(&[])
-    }
-
-    /// With more of the server's own arguments, such as `["--maxmemory", "8mb"]`.
-    pub fn start_with(arguments: &[&str]) -> Self {
-        let folder = TempDir::new().expect("a temporary folder");
-        let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-        // Another process can take the port between the look and the bind.
-        let (child, port) = std::iter::repeat_with(free_port)
-            .take(10)
-            .find_map(|port| Some((launch(port, &folder, &arguments)?, port)))
-            .expect("redis-server starts");
-        Self { child, port, folder, arguments }
-    }
-
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
-    pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.port)
-    }
-
-    pub fn connect(&self) -> redis::Connection {
-        redis::Client::open(self.url()).and_then(|client| client.get_connection()).expect("redis-server answers")
-    }
-
-    /// Shuts the server down with its data saved.
-    pub fn stop(&mut self) {
-        // The server closes the connection instead of replying.
-        let _ = redis::cmd("SHUTDOWN").arg("SAVE").exec(&mut self.connect());
-        self.child.wait().expect("redis-server ends");
-    }
-
-    /// Starts a stopped server again on its port, with its data and without its scripts.
-    pub fn restart(&mut self) {
-        self.child = launch(self.port, &self.folder, &self.arguments).expect("redis-server starts again");
-    }
-}
-
+/// A loopback port below those that outgoing connections get, so that it is still free when a server restarts.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| getrandom::u32().expect("a random number").into());
+    let mut ports = std::iter::repeat_with(|| 10_000 + (NEXT.fetch_add(1, Relaxed) % 16_000) as u16);
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
 }
 
-/// `None` if the server ended before it was ready.
-fn launch(port: u16, folder: &TempDir, arguments: &[String]) -> Option<Child> {
-    let mut child = Command::new("redis-server")
-        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
-        .args(arguments)
-        .current_dir(folder)
-        .stdout(Stdio::piped())
-        .spawn()
-        .expect("redis-server is installed; ./scripts/test installs it");
-    let mut log = BufReader::new(child.stdout.take()?).lines().map_while(Result::ok);
-    if log.any(|line| line.contains("Ready to accept")) {
-        std::thread::spawn(move || log.count());
-        return Some(child);
+fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
     }
-    child.wait().expect("redis-server ends");
-    None
 }
 
-impl Drop for RedisServer {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+fn hosts<'a>(servers: impl IntoIterator<Item = &'a RedisServer>) -> String {
+    servers.into_iter().map(RedisServer::address).collect::<Vec<_>>().join(",")
 }

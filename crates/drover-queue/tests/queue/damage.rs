@@ -15,8 +15,11 @@ async fn a_damaged_record_becomes_a_dead_job_with_its_bytes(rig: Rig) {
             assert_eq!(file.execute("UPDATE jobs SET body = ? WHERE id = CAST('broken' AS BLOB)", [garbage]), Ok(1));
         }
         Home::Server(server) => {
-            let overwrite =
-                ::redis::cmd("HSET").arg("drover:{default}:jobs").arg("broken").arg(garbage).query(&mut server.connect());
+            let overwrite = ::redis::cmd("HSET")
+                .arg("drover:{default}:jobs")
+                .arg("broken")
+                .arg(garbage)
+                .query(&mut server.connect());
             assert_eq!(overwrite, Ok(0));
         }
     }

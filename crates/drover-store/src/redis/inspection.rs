@@ -20,12 +20,6 @@ pub(super) fn check(info: &InfoDict, server: &str) -> Result<()> {
              or give Drover a Redis of its own"
         )));
     }
-    if text("loading") == "1" {
-        return Err(Error::Unavailable(format!("{server} is still loading its data")));
-    }
-    if text("role") == "slave" {
-        return Err(Error::Unavailable(format!("{server} is a replica; point Drover at the primary")));
-    }
     Ok(())
 }
 
@@ -33,8 +27,8 @@ pub(super) fn has_append_only_file(info: &InfoDict) -> bool {
     info.get("aof_enabled") == Some(1)
 }
 
-pub(super) fn is_full(info: &InfoDict) -> bool {
+/// A cache under a `volatile-*` policy stays at its limit without being full, so only a write can tell.
+pub(super) fn may_be_full(info: &InfoDict) -> bool {
     let bytes = |key| info.get::<u64>(key).unwrap_or(0);
-    bytes("maxmemory") > 0
-        && bytes("used_memory").saturating_sub(bytes("mem_not_counted_for_evict")) >= bytes("maxmemory")
+    bytes("maxmemory") > 0 && bytes("used_memory") >= bytes("maxmemory") / 10 * 9
 }

@@ -49,7 +49,7 @@ impl Keys {
     }
 
     /// Channels are common to all of a server's databases.
-    pub fn channel(&self, database: i64) -> String {
+    pub fn channel(&self, database: u16) -> String {
         format!("{}:wakes:{database}", self.namespace)
     }
 

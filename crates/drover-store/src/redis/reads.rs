@@ -34,9 +34,9 @@ impl RedisStore {
 
     pub(super) async fn read_page(&self, queue: &QueueName, scan: &Scan) -> Result<Page> {
         let (state, limit) = (scan.state, scan.limit.clamp(1, BATCH_JOBS));
-        let key = self.link.keys.part(queue, state.as_str());
+        let key = self.keys().part(queue, state.as_str());
         let (listed, next) = if state == State::Running {
-            let claims: Vec<(Vec<u8>, Vec<u8>)> = self.link.query(redis::cmd("HGETALL").arg(key)).await?;
+            let claims: Vec<(Vec<u8>, Vec<u8>)> = self.query(redis::cmd("HGETALL").arg(key)).await?;
             let size = |claim| Running::read(claim).place.map_or(0, |place| place.size());
             page_of_running(
                 claims.iter().map(|(id, claim)| (JobId::unpack(id), size(claim))),
@@ -58,7 +58,7 @@ impl RedisStore {
             if scan.backwards { ("ZREVRANGEBYLEX", b"+", "-") } else { ("ZRANGEBYLEX", b"-", "+") };
         let from = scan.after.as_ref().map_or(start.to_vec(), |Cursor(member)| [b"(", member.as_slice()].concat());
         let members: Vec<Vec<u8>> =
-            self.link.query(redis::cmd(name).arg(key).arg(from).arg(end).arg("LIMIT").arg(0).arg(limit)).await?;
+            self.query(redis::cmd(name).arg(key).arg(from).arg(end).arg("LIMIT").arg(0).arg(limit)).await?;
         let mut budget = Budget::default();
         let places = members.iter().filter_map(|member| Some((member, Place::split(scan.state, member)?)));
         let listed: Vec<_> = places
@@ -83,12 +83,5 @@ impl RedisStore {
         ) = self.prepare(&scripts::STATS, queue, settings, &[]).run().await?;
         let hold = hold.and_then(|hold| serde_json::from_value::<Hold>(hold.into()).ok());
         Ok(Stats { counts: Counts(counts), done, failed, failures_in_a_row, oldest_ready: oldest.map(Time), hold })
-    }
-
-    pub(super) async fn registered(&self, internal: bool) -> Result<Vec<QueueName>> {
-        let mut names: Vec<String> =
-            self.link.query(redis::cmd("SMEMBERS").arg(self.link.keys.registry(internal))).await?;
-        names.sort();
-        Ok(names.iter().map(|name| QueueName::stored(name)).collect())
     }
 }

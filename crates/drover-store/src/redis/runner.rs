@@ -1,20 +1,18 @@
-//! Running a script on a queue, and repairing what a restart or a flush has made the server forget.
+//! Running a script on a queue, or a command on one of its keys.
+
+use std::sync::Arc;
 
 use drover_core::QueueName;
-use drover_core::limits::QUEUES;
-use redis::{Cmd, FromRedisValue};
+use redis::{Arg, Cmd, FromRedisValue};
 
 use super::keys::Keys;
-use super::link::Link;
-use super::scripts::{self, Script};
+use super::scripts::Script;
 use super::{RedisStore, wire};
-use crate::{Error, Move, Result};
-
-/// A MessagePack map with nothing in it.
-const EMPTY_META: [u8; 1] = [0x80];
+use crate::link::{Reply, Session};
+use crate::{Move, Result};
 
 pub(super) struct Call<'a> {
-    link: &'a Link,
+    store: &'a RedisStore,
     script: &'static Script,
     queue: &'a QueueName,
     command: Cmd,
@@ -28,17 +26,37 @@ impl RedisStore {
         mut settings: wire::Settings,
         stamp: &[u8],
     ) -> Call<'a> {
-        let link = &*self.link;
-        settings.extend([("queue", queue.as_str().into()), ("channel", link.channel.as_str().into())]);
+        settings.extend([("queue", queue.as_str().into()), ("channel", self.warden.channel.as_str().into())]);
         settings.push(("changes", script.changes.into()));
-        settings.extend(link.options.clock.fixed().map(|now| ("now", now.0.into())));
+        settings.extend(self.warden.options.clock.fixed().map(|now| ("now", now.0.into())));
         let mut command = Cmd::with_capacity(32, 1024);
         command.arg("EVALSHA").arg(&script.hash).arg(Keys::PER_QUEUE);
-        for key in link.keys.of_queue(queue) {
+        for key in self.keys().of_queue(queue) {
             command.arg(key);
         }
         command.arg(wire::settings(&settings)).arg(stamp);
-        Call { link, script, queue, command }
+        Call { store: self, script, queue, command }
+    }
+
+    /// For a command whose first argument is a key.
+    pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        self.link.query(word(command, 1), command).await
+    }
+
+    /// With the primary that has the queue, whose name is its keys' hash tag.
+    pub(super) fn session(&self, queue: &QueueName) -> Result<Arc<Session>> {
+        self.link.session(queue.as_str().as_bytes())
+    }
+
+    pub(super) fn keys(&self) -> &Keys {
+        &self.warden.keys
+    }
+}
+
+fn word(command: &Cmd, index: usize) -> &[u8] {
+    match command.args_iter().nth(index) {
+        Some(Arg::Simple(word)) => word,
+        _ => &[],
     }
 }
 
@@ -55,31 +73,32 @@ impl Call<'_> {
     }
 
     pub async fn run<T: FromRedisValue>(self) -> Result<T> {
-        let mut answer = self.link.send(&self.command).await?;
-        // Neither refusal has changed anything, and the second can only follow the first.
-        if answer.as_ref().is_err_and(|error| error.code() == Some("NOSCRIPT")) {
-            self.link.query::<()>(redis::cmd("SCRIPT").arg("LOAD").arg(self.script.source)).await?;
-            answer = self.link.send(&self.command).await?;
-        }
-        if answer.as_ref().is_err_and(|error| error.code() == Some("UNDECLARED")) {
-            self.declare().await?;
-            answer = self.link.send(&self.command).await?;
-        }
-        self.link.read(answer)
+        self.send().await?.read()
     }
 
-    /// Registers the queue before it can hold anything, so that no job is ever in a queue that nobody lists.
-    async fn declare(&self) -> Result<()> {
-        let eval = |script: &Script, key: String| {
-            let mut command = redis::cmd("EVAL");
-            command.arg(script.source).arg(1).arg(key);
-            command
-        };
-        let (keys, queue) = (&self.link.keys, self.queue);
-        let mut register = eval(&scripts::REGISTER, keys.registry(queue.is_internal()));
-        if !self.link.query::<bool>(register.arg(queue.as_str()).arg(QUEUES)).await? {
-            return Err(Error::TooManyQueues(queue.clone()));
+    /// Returns once the replicas have what the script wrote, and what it found.
+    pub async fn run_confirmed<T: FromRedisValue>(self) -> Result<T> {
+        self.store.session(self.queue)?.can_confirm()?;
+        self.send().await?.confirmed(self.key()).await
+    }
+
+    /// For an answer that decides whether it has to be confirmed, which the returned future does.
+    pub async fn run_unconfirmed<T: FromRedisValue>(&self) -> Result<(T, impl Future<Output = Result<()>>)> {
+        let Reply { session, answer } = self.send().await?;
+        Ok((session.read(answer)?, async move { session.confirm(self.key()).await }))
+    }
+
+    async fn send(&self) -> Result<Reply> {
+        let send = || self.store.link.send(self.key(), &self.command, Some(self.script.source));
+        let reply = send().await?;
+        if reply.code() != Some("UNDECLARED") {
+            return Ok(reply);
         }
-        self.link.query(eval(&scripts::INITIALISE, keys.part(queue, "meta")).arg(&EMPTY_META[..])).await
+        self.store.declare(self.queue).await?;
+        send().await
+    }
+
+    fn key(&self) -> &[u8] {
+        word(&self.command, 3)
     }
 }

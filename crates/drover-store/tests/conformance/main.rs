@@ -1,10 +1,16 @@
-//! What every store must do. Each behaviour is written once, and runs on real SQLite and real Redis.
+//! What every store must do. Each behaviour is written once, and runs on real SQLite and on each kind of Redis
+//! deployment.
 
 /// Declares a test of each function for each store.
 macro_rules! on_every_store {
     ($($test:ident),+ $(,)?) => {
         on_every_store!(@on sqlite: $($test),+);
         on_every_store!(@on redis: $($test),+);
+        on_every_store!(@on unix_socket: $($test),+);
+        on_every_store!(@on tls_and_acl: $($test),+);
+        on_every_store!(@on sentinel: $($test),+);
+        on_every_store!(@on cluster: $($test),+);
+        on_every_store!(@on valkey: $($test),+);
     };
     (@on $store:ident: $($test:ident),+) => {
         mod $store {$(

@@ -9,10 +9,6 @@ use drover_store::{Enqueue, Entry, Error, Options, Wake};
 
 use crate::rig::*;
 
-async fn rig_on(server: &RedisServer) -> Rig {
-    Rig::open(&server.url().parse().unwrap(), ()).await
-}
-
 async fn refusal(url: &str, options: Options) -> Error {
     drover_store::open(&url.parse().unwrap(), options).await.err().expect("the store is refused")
 }
@@ -35,7 +31,7 @@ fn keys(server: &RedisServer) -> Vec<String> {
 #[tokio::test]
 async fn calls_fail_while_the_server_is_away_and_work_again_without_its_scripts() {
     let mut server = RedisServer::start();
-    let mut rig = rig_on(&server).await;
+    let mut rig = Rig::at(&server.url()).await;
     rig.push_plain(&["a"]).await;
     let running = rig.claim_one().await;
     server.stop();
@@ -51,7 +47,7 @@ async fn calls_fail_while_the_server_is_away_and_work_again_without_its_scripts(
 #[tokio::test]
 async fn a_flushed_server_gets_its_queues_back_with_the_next_push() {
     let server = RedisServer::start();
-    let rig = rig_on(&server).await;
+    let rig = Rig::at(&server.url()).await;
     rig.push_plain(&["lost"]).await;
     redis::cmd("FLUSHALL").exec(&mut server.connect()).unwrap();
     rig.push_plain(&["new"]).await;
@@ -61,7 +57,7 @@ async fn a_flushed_server_gets_its_queues_back_with_the_next_push() {
 #[tokio::test]
 async fn a_full_server_refuses_pushes_and_still_drains() {
     let server = RedisServer::start_with(&["--maxmemory", "4mb"]);
-    let mut rig = rig_on(&server).await;
+    let mut rig = Rig::at(&server.url()).await;
     let mut pushed = 0;
     let large = |rig: &Rig, number: u32| {
         Arc::new(Enqueue {
@@ -108,7 +104,7 @@ async fn a_server_that_cannot_be_trusted_is_refused_with_the_fix() {
 async fn ended_and_trimmed_jobs_leave_no_keys_and_erasing_spares_the_applications() {
     let server = RedisServer::start();
     redis::cmd("SET").arg("test:cache").arg(1).exec(&mut server.connect()).unwrap();
-    let mut rig = rig_on(&server).await;
+    let mut rig = Rig::at(&server.url()).await;
     rig.push(["a", "b"].map(|name| entry(name, job().unique(name).lane("l")))).await;
     while let Some(job) = rig.claim(1).await.pop() {
         rig.settle(change(&job, DONE)).await;

@@ -1,10 +1,11 @@
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use drover_core::{Job, JobId, Keep, QueueName, State, Time};
-use drover_store::testing::RedisServer;
+use drover_store::testing::{Cluster, RedisServer, Sentinels, Setup};
 use drover_store::{
     Admission, Ask, Clock, Enqueue, Enqueued, Entry, Exchanged, Holder, Limits, Move, Moved, Options, Precedence,
     Pushed, Scan, Stats, Store, StoreUrl, Stored, To, Turn, Upkept,
@@ -25,7 +26,7 @@ pub struct Rig {
 }
 
 pub fn options() -> Options {
-    Options { namespace: "test".into(), create: true, clock: Arc::default() }
+    Options { namespace: "test".into(), create: true, confirm_replicas: None, clock: Arc::default() }
 }
 
 pub fn id(text: &str) -> JobId {
@@ -73,9 +74,52 @@ impl Rig {
         Self::open(&server.url().parse().unwrap(), server).await
     }
 
+    pub async fn unix_socket() -> Self {
+        static SERVER: LazyLock<RedisServer> = LazyLock::new(RedisServer::start);
+        Self::sharing(&SERVER.socket_url()).await
+    }
+
+    pub async fn tls_and_acl() -> Self {
+        static SERVER: LazyLock<RedisServer> = LazyLock::new(|| RedisServer::start_as(&Setup::default().secured()));
+        Self::sharing(&SERVER.url()).await
+    }
+
+    pub async fn sentinel() -> Self {
+        static SENTINELS: LazyLock<Sentinels> = LazyLock::new(Sentinels::start);
+        Self::sharing(&SENTINELS.url()).await
+    }
+
+    pub async fn cluster() -> Self {
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+        Self::sharing(&CLUSTER.url()).await
+    }
+
+    /// With a replica, since Valkey's `WAIT` covers less than that of Redis 7.0.
+    pub async fn valkey() -> Self {
+        static SERVERS: LazyLock<[RedisServer; 2]> = LazyLock::new(|| {
+            let primary = RedisServer::start_as(&Setup::valkey());
+            [primary.start_replica(), primary]
+        });
+        Self::sharing(&SERVERS[1].url()).await
+    }
+
+    /// In a namespace of its own.
+    pub async fn sharing(url: &str) -> Self {
+        static TAKEN: AtomicU32 = AtomicU32::new(0);
+        let namespace = format!("test-{}", TAKEN.fetch_add(1, Relaxed));
+        Self::open_with(&url.parse().unwrap(), Options { namespace, ..options() }, ()).await
+    }
+
+    pub async fn at(url: &str) -> Self {
+        Self::open(&url.parse().unwrap(), ()).await
+    }
+
     /// `home` is kept for as long as the store.
     pub async fn open(url: &StoreUrl, home: impl Any) -> Self {
-        let options = options();
+        Self::open_with(url, options(), home).await
+    }
+
+    pub async fn open_with(url: &StoreUrl, options: Options, home: impl Any) -> Self {
         let clock = options.clock.clone();
         clock.set(START);
         let store = drover_store::open(url, options).await.unwrap();
