@@ -1,0 +1,170 @@
+import { DroverError, InvalidInput, NotFound } from './errors.mjs';
+import { checkSeconds, env } from './runtime.mjs';
+import { chunks, newId, prepare, prepareAll, prepareAt } from './spec.mjs';
+import { HttpTransport } from './transport/http.mjs';
+import { InlineTransport } from './transport/inline.mjs';
+import { RedisTransport } from './transport/redis.mjs';
+import { Transport } from './transport/transport.mjs';
+
+/** @import { BatchOptions, ClientOptions, InQueue, JobFilter, JobOptions, JobSpec, Key } from 'drover' */
+/** @import { Batch } from './spec.mjs' */
+/** @import { Worker } from './worker.mjs' */
+
+/** Its methods are described in index.d.mts. */
+export class Client {
+  #transport;
+
+  /**
+   * @param {string | Transport} [url]
+   * @param {ClientOptions} [options]
+   */
+  constructor(url, options = {}) {
+    this.#transport = url instanceof Transport ? url : chooseTransport(url, options);
+  }
+
+  /** @param {Worker} worker */
+  static sync(worker) {
+    return new Client(new InlineTransport(() => worker));
+  }
+
+  static fake() {
+    return new FakeClient();
+  }
+
+  /**
+   * @param {string} type
+   * @param {unknown} [payload]
+   * @param {JobOptions} [options]
+   */
+  async push(type, payload, options) {
+    return this.#transport.push(prepare({ ...options, type, payload }, true));
+  }
+
+  /** @param {Iterable<JobSpec> | AsyncIterable<JobSpec>} jobs */
+  async pushMany(jobs) {
+    /** @type {string[]} */
+    const ids = [];
+    // An array is encoded whole first, so that a fault late in it stores nothing. A generator may be huge.
+    const whole = [];
+    if (Array.isArray(jobs)) for await (const chunk of chunks(jobs)) whole.push(chunk);
+    try {
+      for await (const chunk of Array.isArray(jobs) ? whole : chunks(jobs)) {
+        ids.push(...(await this.#transport.pushMany(chunk)));
+      }
+    } catch (error) {
+      if (!(error instanceof DroverError)) throw error;
+      if (error.status) error.message = error.message.replace(/(?<=jobs\[)\d+/, (at) => String(ids.length + +at));
+      throw Object.assign(error, { pushed: ids });
+    }
+    return ids;
+  }
+
+  /**
+   * @param {Key} id
+   * @param {InQueue} [options]
+   */
+  async get(id, { queue } = {}) {
+    return this.#transport.job(String(id), queue, 0).catch(nullIfNotFound);
+  }
+
+  /**
+   * @param {Key} id
+   * @param {InQueue & { timeout?: number }} [options]
+   */
+  async wait(id, { timeout = 30, queue } = {}) {
+    return this.#transport.job(String(id), queue, checkSeconds('timeout', timeout));
+  }
+
+  /**
+   * @param {Key} id
+   * @param {InQueue} [options]
+   */
+  async cancel(id, { queue } = {}) {
+    await this.#transport.cancel(String(id), queue);
+  }
+
+  /**
+   * @param {Key} id
+   * @param {InQueue} [options]
+   */
+  async retry(id, { queue } = {}) {
+    await this.#transport.retry(String(id), queue);
+  }
+
+  /**
+   * @param {Iterable<JobSpec>} jobs
+   * @param {BatchOptions} [options]
+   */
+  async pushBatch(jobs, { id = newId(), onSuccess, onFinish } = {}) {
+    /** @type {Batch} */
+    const batch = { id: String(id), jobs: prepareAll('jobs', jobs), callbacks: {} };
+    if (onSuccess) batch.callbacks.on_success = prepareAt('onSuccess', onSuccess);
+    if (onFinish) batch.callbacks.on_finish = prepareAt('onFinish', onFinish);
+    await this.#transport.pushBatch(batch);
+    return batch.id;
+  }
+
+  /** @param {Key} id */
+  async getBatch(id) {
+    return this.#transport.batch(String(id)).catch(nullIfNotFound);
+  }
+
+  /** @param {Key} id */
+  async cancelBatch(id) {
+    await this.#transport.cancelBatch(String(id));
+  }
+
+  /** @param {JobFilter} [filter] */
+  async *jobs(filter = {}) {
+    yield* this.#transport.jobs(Object.fromEntries(Object.entries(filter).filter(([, value]) => value != null)));
+  }
+
+  async queues() {
+    return Object.fromEntries((await this.#transport.queues()).map((queue) => [queue.name, queue]));
+  }
+
+  close() {
+    this.#transport.close();
+  }
+}
+
+export class FakeClient extends Client {
+  #record;
+
+  constructor() {
+    const record = new InlineTransport(null);
+    super(record);
+    this.#record = record;
+  }
+
+  /**
+   * @param {string} [type]
+   * @param {string} [queue]
+   */
+  pushed(type, queue) {
+    return this.#record.pushed().filter((job) => job.type === (type ?? job.type) && job.queue === (queue ?? job.queue));
+  }
+}
+
+/**
+ * @param {string | undefined} given
+ * @param {ClientOptions} options
+ * @returns {Transport}
+ */
+function chooseTransport(given, { token = env('DROVER_TOKEN'), retryFor = 10, timeout = 15 }) {
+  const url = String(given ?? '').trim() || env('DROVER_URL') || 'http://127.0.0.1:9501';
+  const scheme = url.split(':')[0].toLowerCase();
+  const patience = { retryFor: checkSeconds('retryFor', retryFor), timeout: checkSeconds('timeout', timeout) };
+  if (['http', 'https', 'unix'].includes(scheme)) return new HttpTransport(url, { token: token.trim(), ...patience });
+  if (['redis', 'rediss', 'redis+unix'].includes(scheme)) return new RedisTransport(url, patience);
+  if (scheme === 'sync') return InlineTransport.fromUrl(url);
+  throw new InvalidInput(
+    'the Drover URL must start with http://, https://, unix://, redis:// or rediss://, or be "sync"',
+  );
+}
+
+/** @param {unknown} error */
+function nullIfNotFound(error) {
+  if (error instanceof NotFound) return null;
+  throw error;
+}

@@ -1,0 +1,133 @@
+import { relative } from 'node:path';
+
+import { Channel } from './protocol/channel.mjs';
+import * as frames from './protocol/frames.mjs';
+import { Handlers } from './protocol/handlers.mjs';
+import { JobLoop } from './protocol/loop.mjs';
+import { checkFunction, checkSeconds, env, exitSoon, report } from './runtime.mjs';
+
+/** @import { Handler, Hello, Middleware, WorkerOptions } from 'drover' */
+
+export class Worker {
+  /** @type {Worker | undefined} The worker that DROVER_URL=sync runs jobs with. */
+  static latest;
+  /** Set while a worker's script is loaded only for its handlers. */
+  static loading = false;
+
+  #handlers;
+  #concurrency;
+  #idleAfter;
+  /** @type {{ start: ((hello: Hello) => unknown)[], idle: (() => unknown)[], stop: (() => unknown)[] }} */
+  #hooks = { start: [], idle: [], stop: [] };
+  /** @type {Promise<Handlers> | undefined} */
+  #started;
+  /** @type {JobLoop | undefined} */
+  #loop;
+
+  /** @param {WorkerOptions} [options] */
+  constructor({ concurrency = 1, requireTruthy = false, idleAfter = 1 } = {}) {
+    if (!Number.isInteger(concurrency) || concurrency < 1) {
+      throw new RangeError(`concurrency must be a whole number, 1 or more; got ${JSON.stringify(concurrency)}`);
+    }
+    this.#concurrency = concurrency;
+    this.#idleAfter = checkSeconds('idleAfter', idleAfter);
+    this.#handlers = new Handlers(requireTruthy);
+    Worker.latest = this;
+  }
+
+  /**
+   * @param {string} type
+   * @param {Handler} handler
+   */
+  handle(type, handler) {
+    this.#handlers.byType.set(type, checkFunction(`the handler for "${type}"`, handler));
+    return this;
+  }
+
+  /** @param {Handler} handler */
+  fallback(handler) {
+    this.#handlers.fallback = checkFunction('the fallback', handler);
+    return this;
+  }
+
+  /** @param {Middleware} middleware */
+  middleware(middleware) {
+    this.#handlers.middleware.push(checkFunction('middleware', middleware));
+    return this;
+  }
+
+  /** @param {(hello: Hello) => unknown} hook */
+  onStart(hook) {
+    this.#hooks.start.push(hook);
+    return this;
+  }
+
+  /** @param {() => unknown} hook */
+  onIdle(hook) {
+    this.#hooks.idle.push(hook);
+    return this;
+  }
+
+  /** @param {() => unknown} hook */
+  onStop(hook) {
+    this.#hooks.stop.push(hook);
+    return this;
+  }
+
+  stop() {
+    this.#loop?.stop();
+  }
+
+  async run() {
+    const channel = Worker.loading ? null : Channel.open();
+    if (!channel) return explainUnlessSync();
+    try {
+      await this.start(channel.hello);
+    } catch (error) {
+      channel.write(frames.fatal(error));
+      process.exitCode = 1;
+      exitSoon();
+      throw error;
+    }
+    const idle = this.#hooks.idle.length > 0 ? { seconds: this.#idleAfter, hook: () => this.#runHooks('idle') } : null;
+    this.#loop = new JobLoop(channel, this.#handlers, this.#concurrency, idle);
+    await this.#loop.run();
+    await this.#runHooks('stop');
+    exitSoon();
+  }
+
+  /**
+   * For the SDK's own use: runs the start hooks, the first time.
+   *
+   * @param {Hello} hello
+   */
+  start(hello) {
+    this.#started ??= (async () => {
+      this.#handlers.args = hello.args;
+      for (const hook of this.#hooks.start) await hook(hello);
+      return this.#handlers;
+    })();
+    return this.#started;
+  }
+
+  /** @param {'idle' | 'stop'} event */
+  async #runHooks(event) {
+    for (const hook of this.#hooks[event]) {
+      try {
+        await hook();
+      } catch (error) {
+        report(`the worker's ${event} hook`, error);
+      }
+    }
+  }
+}
+
+function explainUnlessSync() {
+  if (Worker.loading || env('DROVER_URL').startsWith('sync')) return;
+  const command = ['node', ...process.execArgv, relative('', process.argv[1] ?? 'worker.mjs')].join(' ');
+  console.error(`This is a Drover worker, and Drover starts it. Put this in drover.toml, then run \`drover run\`:
+
+    [pool.node]
+    worker = ${JSON.stringify(command)}`);
+  process.exit(2);
+}

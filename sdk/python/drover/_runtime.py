@@ -1,0 +1,24 @@
+"""Small services that the client, the worker and the process share."""
+
+import logging
+import math
+import os
+from datetime import timedelta
+
+log = logging.getLogger("drover")
+
+
+def env(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def report(what: str, error: BaseException) -> None:
+    log.error("drover: %s failed", what, exc_info=error)
+
+
+def to_seconds(what: str, duration: float | timedelta) -> float:
+    """Refuses what JSON cannot carry or a clock cannot wait for."""
+    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+        raise ValueError(f"{what} must be a timedelta or a number of seconds, 0 or more; got {duration!r}")
+    return float(seconds)
