@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use drover_core::Invalid;
 use drover_node::config::ConfigError;
-use drover_node::operator::{Code, Refusal};
+use drover_node::operator::Refusal;
 
 use crate::terminal::{note, plain_lines};
 
@@ -27,7 +27,7 @@ pub fn code_for(outcome: anyhow::Result<()>) -> ExitCode {
         return ExitCode::from(*code);
     }
     note(format_args!("error: {}", plain_lines(&format!("{error:#}"))));
-    let refused = error.downcast_ref().is_some_and(|Refusal { code, .. }| matches!(code, Code::Invalid | Code::Config));
+    let refused = error.downcast_ref().is_some_and(Refusal::is_bad_input);
     if refused || error.is::<Usage>() || error.is::<Invalid>() || error.is::<ConfigError>() {
         ExitCode::from(BAD_USAGE)
     } else {

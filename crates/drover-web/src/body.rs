@@ -53,6 +53,8 @@ impl Received {
             }
             gathered.extend_from_slice(&bytes);
         }
+        // A body of undeclared length has held room for the largest.
+        let share = share.and_then(|mut whole| whole.split(gathered.len()));
         Ok(Self { bytes: gathered.freeze(), _share: share })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use drover_core::limits::MAX_PAYLOAD_BYTES;
 use drover_core::{Job, parse_json};
-use drover_node::operator::{Code, Refusal};
+use drover_node::operator::Refusal;
 use serde_json::value::RawValue;
 
 use crate::exit::Usage;
@@ -67,11 +67,10 @@ impl JobFile {
 
     /// Turns the API's `jobs[3].payload: …` into a line of the file. `offsets` are those of the jobs that were sent.
     pub fn blame(&self, error: anyhow::Error, offsets: &[usize]) -> anyhow::Error {
-        let fault =
-            error.downcast_ref::<Refusal>().filter(|refusal| refusal.code == Code::Invalid).and_then(|refusal| {
-                let (index, why) = refusal.message.strip_prefix("jobs[")?.split_once(']')?;
-                Some(self.fault(*offsets.get(index.parse::<usize>().ok()?)?, why.trim_start_matches(['.', ':', ' '])))
-            });
+        let fault = error.downcast_ref::<Refusal>().filter(|refusal| refusal.is_bad_input()).and_then(|refusal| {
+            let (index, why) = refusal.message.strip_prefix("jobs[")?.split_once(']')?;
+            Some(self.fault(*offsets.get(index.parse::<usize>().ok()?)?, why.trim_start_matches(['.', ':', ' '])))
+        });
         fault.map_or(error, Into::into)
     }
 }

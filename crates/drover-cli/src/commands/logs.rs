@@ -7,6 +7,7 @@ use tokio::time::sleep;
 
 use crate::cli::Globals;
 use crate::client::{Call, Client};
+use crate::terminal::note;
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
 
@@ -30,6 +31,8 @@ impl Logs {
             let page = read(&client, &query).await?;
             if !page.lines.is_empty() || (globals.json && !self.follow) {
                 globals.report(&page, page.lines.join("\n"))?;
+            } else if query.cursor.is_none() && self.lines > 0 {
+                note(format_args!("nothing has been logged by {}", query.name.as_deref().unwrap_or("this node")));
             }
             if !self.follow {
                 return Ok(());

@@ -118,7 +118,7 @@ fn a_node_can_be_operated_while_its_config_is_broken() {
 fn a_data_folder_may_have_a_long_path() {
     let app = App::empty(Store::Sqlite);
     app.write("drover.toml", format!("name = 'test'\ndata_dir = '{}'\nhttp.listen = false", "long/".repeat(40)));
-    let mut node = app.command("run").stdout(Stdio::null()).spawn().unwrap();
+    let mut node = app.command("run").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until("the node", || app.cli("status").code == Some(0));
     assert_eq!(app.cli("stop").ok(), "stopped");
     assert!(node.wait().unwrap().success());

@@ -68,16 +68,17 @@ fn bad_input_is_named_and_stores_nothing() {
         (&deep, "128 levels"),
         (&large, "max_payload"),
     ] {
-        node.post("/v1/jobs", job).refused(400, saying);
+        let status = if job == large { 413 } else { 400 };
+        node.post("/v1/jobs", job).refused(status, saying);
         for path in ["/v1/jobs/bulk", "/v1/batches"] {
             let named = if saying == "not valid JSON" { saying } else { "jobs[1]" };
-            node.post(path, format!(r#"{{"jobs":[{{"type":"good"}},{job}]}}"#)).refused(400, named);
+            node.post(path, format!(r#"{{"jobs":[{{"type":"good"}},{job}]}}"#)).refused(status, named);
         }
     }
     node.post("/v1/jobs", "").refused(400, "empty");
     node.post("/v1/jobs?queue=mail", r#"{"type":"a"}"#).refused(400, "JSON body");
     node.post("/v1/jobs/bulk", r#"[{"type":"a"}]"#).refused(400, r#"{"jobs":"#);
-    node.post("/v1/jobs/bulk", json!({"jobs": vec![json!({"type": "a"}); 10_001]})).refused(400, "10000 jobs");
+    node.post("/v1/jobs/bulk", json!({"jobs": vec![json!({"type": "a"}); 10_001]})).refused(413, "10000 jobs");
     node.get("/v1/jobs?stat=dead").refused(400, "did you mean `state`?");
     node.get("/v1/jobs?state=failed").refused(400, "state");
     node.get("/v1/jobs?limit=many").refused(400, "limit");

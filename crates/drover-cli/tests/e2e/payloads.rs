@@ -42,7 +42,11 @@ fn payloads_arrive_as_sent_by_every_route(store: Store) {
 
             wait_until("every route's job to be done", || node.count(queue, "done") == routes);
             for listing in [node.get("/v1/jobs").body, app.cli("jobs --json").ok()] {
-                assert_eq!(listing.matches(&format!(r#""payload":{payload},"#)).count() as u64, routes, "{listing}");
+                assert_eq!(
+                    listing.matches(&format!(r#""payload":{payload},"priority""#)).count() as u64,
+                    routes,
+                    "{listing}"
+                );
                 assert_eq!(listing.matches(&format!(r#""result":{payload},"#)).count() as u64, routes, "{listing}");
             }
             node.post("/v1/jobs/delete", r#"{"all":true}"#).json();

@@ -62,6 +62,8 @@ fn unattended(queue: &QueueStatus, nodes: &[NodeView]) -> Option<(Cause, String)
     }
     let fix = match scaled_down.first() {
         Some(pool) => format!("pool {} is scaled to 0", pool.name),
+        // A program that embeds the library is no node, and shows only by the jobs that it runs.
+        None if queue.counts[State::Running] > 0 && !nodes.iter().any(|node| node.stopping) => return None,
         None if nodes.is_empty() => "no node is running".into(),
         None if nodes.iter().any(|node| node.stopping) => "a node is stopping".into(),
         None => format!("add \"{}\" to a pool's `queues`", queue.name),

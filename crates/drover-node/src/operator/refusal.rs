@@ -48,6 +48,11 @@ impl Refusal {
         Self::new(Code::NotRunning, "the node is not running; start it with `drover start` or `drover run`")
     }
 
+    /// Whether what was sent is at fault, so that sending it again cannot help.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self.code, Code::Invalid | Code::TooLarge | Code::Config)
+    }
+
     pub(super) fn failed(what: &str, cause: impl Display) -> Self {
         Self::new(Code::Failed, format!("{what}: {cause}"))
     }
@@ -55,14 +60,17 @@ impl Refusal {
 
 impl From<Invalid> for Refusal {
     fn from(invalid: Invalid) -> Self {
-        Self::new(Code::Invalid, invalid.to_string())
+        let has_size = invalid.field.ends_with("payload") || invalid.field == "jobs";
+        let too_large = has_size && invalid.message.contains("over the limit");
+        Self::new(if too_large { Code::TooLarge } else { Code::Invalid }, invalid.to_string())
     }
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let code = match &error {
-            Error::Invalid(_) | Error::Store(StoreError::TooManyQueues(_)) => Code::Invalid,
+            Error::Invalid(invalid) => return invalid.clone().into(),
+            Error::Store(StoreError::TooManyQueues(_)) => Code::Invalid,
             Error::NotFound(_) => Code::NotFound,
             Error::Ambiguous { .. } => Code::Ambiguous,
             Error::Conflict(_) => Code::Conflict,
