@@ -4,6 +4,7 @@ namespace Drover\Tests;
 
 use Drover\Support\Timers;
 use Drover\Tests\Support\Child;
+use Drover\Tests\Support\Node;
 use Drover\Tests\Support\TestCase;
 
 final class ProcessTest extends TestCase
@@ -106,6 +107,21 @@ final class ProcessTest extends TestCase
             $p->run();'));
 
         self::assertSame('second;shutdown;', $output);
+    }
+
+    public function testARealNodeSendsMessagesAndStopsIt(): void
+    {
+        $command = json_encode($this->process('
+            $p->after(0, fn () => print("up;\n"));
+            $p->onMessage(fn ($message) => [$message, $p->name, $p->args])->onShutdown(fn () => touch("clean"))->run();
+        '), JSON_UNESCAPED_SLASHES);
+        $node = new Node($this, "[process.orders]\ncommand = {$command}\nargs = { region = 'eu' }\n");
+        $node->process->awaitOutput('up;');
+
+        $reply = $this->succeed([Node::binary(), 'send', 'orders', '"hi"']);
+        self::assertStringContainsString('["hi","orders",{"region":"eu"}]', $reply);
+        $node->process->kill(SIGTERM);
+        self::assertFileExists($this->path('clean'));
     }
 
     private function process(string $code): array

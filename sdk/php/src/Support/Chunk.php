@@ -28,14 +28,14 @@ final class Chunk
      */
     public static function split(iterable $jobs): \Generator
     {
-        $encoded = $ids = [];
+        $encoded = $ids = $fresh = [];
         $bytes = $index = 0;
-        $fresh = Ids::many();
         foreach ($jobs as $job) {
             try {
                 $id = '';
                 if (is_array($job)) {
-                    $id = $job['id'] = isset($job['id']) ? self::idOf($job['id']) : (string) $fresh->send(null);
+                    $fresh = $fresh ?: Ids::several();
+                    $id = $job['id'] = isset($job['id']) ? self::idOf($job['id']) : (string) array_pop($fresh);
                 }
                 $json = JobEncoder::encode($job);
             } catch (InvalidInput $error) {

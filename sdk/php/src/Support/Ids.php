@@ -7,39 +7,63 @@ namespace Drover\Support;
 /** @internal Makes UUIDv7s that strictly increase within the process. */
 final class Ids
 {
+    /** Random bytes are drawn for this many ids at a time, since asking the system is most of an id's cost. */
+    private const STOCK = 64;
+
     /** Unix time in 4096ths of a millisecond: the 60 bits that order an id. */
     private static int $tick = 0;
 
-    /** The other 62 bits are random in every id, so forks never collide and no id gives away its neighbour. */
+    private static int $millisecond = 0;
+
+    /** What all ids of that millisecond start with. */
+    private static string $head = '';
+
+    /** @var list<string> 62 random bits each, so that no id gives away its neighbour. */
+    private static array $tails = [];
+
+    /** A fork must not use up the same tails as its parent. */
+    private static int|false $owner = false;
+
     public static function next(): string
     {
-        return self::make(random_int(0, PHP_INT_MAX));
-    }
-
-    /** @return \Generator<int, string> Endless, and cheaper for a list: it asks the system for randomness in bulk. */
-    public static function many(): \Generator
-    {
-        while (true) {
-            /** @var array<int, int> $randoms */
-            $randoms = unpack('q*', random_bytes(1024));
-            foreach ($randoms as $random) {
-                yield self::make($random & PHP_INT_MAX);
-            }
+        if (self::$tails === [] || self::$owner !== getmypid()) {
+            self::$tails = self::tails();
+            self::$owner = getmypid();
         }
+
+        return self::make((int) (microtime(true) * 4_096_000), (string) array_pop(self::$tails));
     }
 
-    private static function make(int $random): string
+    /** @return list<string> Ids for a list, at less cost each. They are in reverse order, for array_pop(). */
+    public static function several(): array
     {
         $now = (int) (microtime(true) * 4_096_000);
-        $tick = self::$tick = $now > self::$tick ? $now : self::$tick + 1;
+        $ids = [];
+        foreach (self::tails() as $tail) {
+            $ids[] = self::make($now, $tail);
+        }
 
-        return sprintf(
-            '%08x-%04x-7%03x-%04x-%012x',
-            $tick >> 28,
-            ($tick >> 12) & 0xffff,
-            $tick & 0xfff,
-            0x8000 | ($random >> 49),
-            $random & 0xffff_ffff_ffff,
-        );
+        return array_reverse($ids);
+    }
+
+    private static function make(int $now, string $tail): string
+    {
+        $tick = self::$tick = $now > self::$tick ? $now : self::$tick + 1;
+        if ($tick >> 12 !== self::$millisecond) {
+            self::$millisecond = $tick >> 12;
+            self::$head = sprintf('%08x-%04x-', $tick >> 28, self::$millisecond & 0xffff);
+        }
+
+        return self::$head . dechex(0x7000 | ($tick & 0xfff)) . $tail;
+    }
+
+    /** @return list<string> */
+    private static function tails(): array
+    {
+        $variantMask = str_repeat("\x3f\xff\xff\xff\xff\xff\xff\xff", self::STOCK);
+        $variant = str_repeat("\x80\0\0\0\0\0\0\0", self::STOCK);
+        $hex = bin2hex((random_bytes(8 * self::STOCK) & $variantMask) | $variant);
+
+        return str_split((string) preg_replace('/(.{4})(.{12})/', '-$1-$2', $hex), 18);
     }
 }

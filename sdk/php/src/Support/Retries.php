@@ -15,22 +15,22 @@ final class Retries
      * The first repeat comes at once, even if no time is allowed, since a kept connection may simply have gone stale.
      *
      * @template T
+     * @param Unavailable $error Why the first try failed. The caller makes that one, which keeps it cheap.
      * @param \Closure(): T $call
      * @return T
      */
-    public static function within(float $seconds, \Closure $call): mixed
+    public static function until(float $deadline, Unavailable $error, \Closure $call): mixed
     {
-        $deadline = Runtime::now() + $seconds;
         $pause = 0.0;
         while (true) {
+            $left = $deadline - Runtime::now();
+            if ($left <= 0 && ($pause > 0 || $left < -self::STALE_SHOWS_WITHIN)) {
+                throw $error;
+            }
+            Runtime::sleep(min($pause, $left));
             try {
                 return $call();
             } catch (Unavailable $error) {
-                $left = $deadline - Runtime::now();
-                if ($left <= 0 && ($pause > 0 || $left < -self::STALE_SHOWS_WITHIN)) {
-                    throw $error;
-                }
-                Runtime::sleep(min($pause, $left));
                 $pause = min(0.25, $pause * 2 + 0.01);
             }
         }

@@ -86,8 +86,6 @@ final class HttpConnection
             $body = $this->read($socket, (int) substr($head, $length + strlen("\ncontent-length:"), 20));
         } elseif (str_contains($head, "\ntransfer-encoding:")) {
             $body = $this->readChunks($socket);
-        } elseif ($status === 204) {
-            $body = '';
         } else {
             $body = (string) stream_get_contents($socket);
             $reusable = false;

@@ -52,8 +52,13 @@ final class HttpTransport implements Transport
 
     public function pushMany(Chunk $chunk): array
     {
+        $body = $this->send('POST', '/v1/jobs/bulk', '{"jobs":[' . implode(',', $chunk->jobs) . ']}');
+        // A job that was created has the id that it was sent with, and that spares decoding most answers.
+        if (substr_count($body, '"created":true') === count($chunk->ids)) {
+            return $chunk->ids;
+        }
         /** @var array{jobs?: list<array{id: string}>} $answer */
-        $answer = $this->call('POST', '/v1/jobs/bulk', '{"jobs":[' . implode(',', $chunk->jobs) . ']}');
+        $answer = Json::fields($body);
         $ids = array_column($answer['jobs'] ?? [], 'id');
 
         return count($ids) === count($chunk->ids) ? $ids : throw self::notDrover();
@@ -118,21 +123,29 @@ final class HttpTransport implements Transport
     /** @return array<array-key, mixed> */
     private function call(string $method, string $path, string $body = '', float $wait = 0.0): array
     {
+        return Json::fields($this->send($method, $path, $body, $wait)) ?: throw self::notDrover();
+    }
+
+    private function send(string $method, string $path, string $body, float $wait = 0.0): string
+    {
         $length = strlen($body);
         $request = "{$method} {$this->basePath}{$path}{$this->headers}Content-Length: {$length}\r\n\r\n{$body}";
+        $deadline = Runtime::now() + $this->retryFor + $wait;
+        try {
+            return $this->attempt($request, $wait);
+        } catch (Unavailable $error) {
+            return Retries::until($deadline, $error, fn (): string => $this->attempt($request, $wait));
+        }
+    }
 
-        return Retries::within($this->retryFor + $wait, function () use ($request, $wait): array {
-            [$status, $body] = $this->connection->exchange($request, $this->timeout + $wait);
-            $answer = Json::fields($body);
-            if ($status >= 300) {
-                throw self::refusal($status, $answer);
-            }
-            if ($body === '' && $status !== 204) {
-                throw new Unavailable('the answer from Drover was cut short');
-            }
+    private function attempt(string $request, float $wait): string
+    {
+        [$status, $body] = $this->connection->exchange($request, $this->timeout + $wait);
+        if ($status >= 300) {
+            throw self::refusal($status, Json::fields($body));
+        }
 
-            return $answer !== [] || $status === 204 ? $answer : throw self::notDrover();
-        });
+        return $body !== '' ? $body : throw new Unavailable('the answer from Drover was cut short');
     }
 
     /** @param array<array-key, mixed> $answer */

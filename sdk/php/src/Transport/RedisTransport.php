@@ -5,9 +5,11 @@ declare(strict_types=1);
 namespace Drover\Transport;
 
 use Drover\Exception\InvalidInput;
+use Drover\Exception\Unavailable;
 use Drover\Exception\Unsupported;
 use Drover\Support\Chunk;
 use Drover\Support\Retries;
+use Drover\Support\Runtime;
 
 /** @internal Pushes onto the list that Drover's nodes take jobs from. It works while no node runs, and reads nothing. */
 final class RedisTransport implements Transport
@@ -34,14 +36,14 @@ final class RedisTransport implements Transport
 
     public function push(string $job, string $id): string
     {
-        Retries::within($this->retryFor, fn () => $this->connection->lpush($this->inbox, [$job]));
+        $this->lpush([$job]);
 
         return $id;
     }
 
     public function pushMany(Chunk $chunk): array
     {
-        Retries::within($this->retryFor, fn () => $this->connection->lpush($this->inbox, $chunk->jobs));
+        $this->lpush($chunk->jobs);
 
         return $chunk->ids;
     }
@@ -84,6 +86,17 @@ final class RedisTransport implements Transport
     public function queues(): never
     {
         throw self::cannot('count jobs');
+    }
+
+    /** @param list<string> $jobs */
+    private function lpush(array $jobs): void
+    {
+        $deadline = Runtime::now() + $this->retryFor;
+        try {
+            $this->connection->lpush($this->inbox, $jobs);
+        } catch (Unavailable $error) {
+            Retries::until($deadline, $error, fn () => $this->connection->lpush($this->inbox, $jobs));
+        }
     }
 
     private static function cannot(string $what): Unsupported
