@@ -1,0 +1,1 @@
+"""Runs Drover and its peers side by side, and judges the ratios."""

@@ -1,0 +1,60 @@
+"""Whether a drain keeps its speed with a huge backlog, and over a long time."""
+
+import time
+
+from .. import jobs
+from ..lab import Lab, micros
+from ..model import Figure, Figures, Line, Row, Trial, against
+from ..node import Store
+from ..site import PHP_NEEDS, Layout, Site
+from ..tools import Failure, php
+from .drains import JOBS, NODE_MEBIBYTES, PLAIN
+
+STEADY_SECONDS = 120
+EARLY_SECONDS = 10
+UNTRIMMED_SECONDS = 35
+"""History is kept for at least 30 s, so trimming is under way only after this."""
+
+
+def _backlog(store: Store) -> list[Line]:
+    def run(lab: Lab) -> Figures:
+        waiting, site = lab.huge(10_000_000), Site(lab, store.url(lab), Layout())
+        site.pause()
+        jobs.in_bulk(jobs.job())(site.node, waiting)
+        site.resume()
+        site.wait_for(min(lab.jobs(JOBS), waiting))
+        done, end, peak = site.done(), micros(), site.node.peak_mebibytes()
+        return {"rate": done * 1e6 / (end - site.halt().first), "peak": peak}
+
+    trial = Trial(f"10 million waiting, {store.value}", run, store.needs(*PHP_NEEDS), long=True)
+    return _lines(f"Drain with 10 million waiting, {store.value}", trial, PLAIN[store])
+
+
+def _steady(store: Store) -> list[Line]:
+    def run(lab: Lab) -> Figures:
+        site = Site(lab, store.url(lab), Layout())
+        producer = lab.spawn(php("drover-steady.php"), site.node.client_env)
+        lab.wait_until("the first job", site.done)
+        early = site.rate_over(lab.seconds(EARLY_SECONDS))
+        time.sleep(lab.seconds(UNTRIMMED_SECONDS - EARLY_SECONDS))
+        late = site.rate_over(lab.seconds(max(EARLY_SECONDS, STEADY_SECONDS * lab.sizing.scale - UNTRIMMED_SECONDS)))
+        lab.stop([producer])
+        if not lab.sizing.smoke and site.done() <= site.node.sum("counts", "done"):
+            raise Failure("no history was trimmed")
+        peak = site.node.peak_mebibytes()
+        site.halt()
+        return {"rate": late, "early": early, "peak": peak}
+
+    trial = Trial(f"steady run, {store.value}", run, store.needs(*PHP_NEEDS), long=True)
+    work = f"Two minutes of pushing and draining, with history being trimmed, {store.value}"
+    return _lines(work, trial, Figure(trial, "early", "before trimming"))
+
+
+def _lines(work: str, trial: Trial, short_run: Figure) -> list[Line]:
+    return [
+        against(work, trial["rate"], "jobs/s", short_run, 0.8, aim=1),
+        Line(f"{work}: the node's peak", trial["peak"], "MiB", NODE_MEBIBYTES),
+    ]
+
+
+ROWS = [Row("endurance", [line for lines in (_backlog, _steady) for store in Store for line in lines(store)], 12)]
