@@ -30,6 +30,7 @@ pub use self::secret::Secret;
 use self::source::Source;
 pub use self::tokens::{Role, Tokens};
 use crate::logs::LogSettings;
+use crate::sources::SourceSettings;
 use crate::{PoolSettings, ProcessSettings};
 
 const ENVIRONMENT: Lookup<'static> = &|name| std::env::var(name);
@@ -47,6 +48,7 @@ pub struct Config {
     pub queues: BTreeMap<QueueName, QueueSettings>,
     pub pools: BTreeMap<String, PoolSettings>,
     pub processes: BTreeMap<String, ProcessSettings>,
+    pub sources: BTreeMap<String, SourceSettings>,
     /// With its symlinks unresolved, so that a reload follows one that has moved.
     pub path: PathBuf,
     /// The config's folder as it was when the file was read: the release that children run from.
@@ -70,6 +72,7 @@ struct File {
     queue: BTreeMap<QueueName, QueueSettings>,
     pool: BTreeMap<String, PoolSettings>,
     process: BTreeMap<String, ProcessSettings>,
+    source: BTreeMap<String, SourceSettings>,
 }
 
 impl File {
@@ -105,12 +108,14 @@ impl Config {
         Ok(config)
     }
 
-    /// Drops the pools and processes that `parts` does not name, unless it is empty. A part is written `pool.php`,
+    /// Drops the sections that `parts` does not name, unless it is empty. A part is written `pool.php`,
     /// `php`, or `pool` for every pool.
     pub fn keep_only(&mut self, parts: &[String]) -> Result<(), ConfigError> {
         let names = |part: &str, kind: &str, name: &str| [kind, name, &format!("{kind}.{name}")].contains(&part);
         let pools = self.pools.keys().map(|name| ("pool", name));
-        let sections: Vec<_> = pools.chain(self.processes.keys().map(|name| ("process", name))).collect();
+        let sources = self.sources.keys().map(|name| ("source", name));
+        let sections: Vec<_> =
+            pools.chain(self.processes.keys().map(|name| ("process", name))).chain(sources).collect();
         if let Some(unknown) = parts.iter().find(|part| !sections.iter().any(|(kind, name)| names(part, kind, name))) {
             let known: Vec<_> = sections.iter().map(|(kind, name)| format!("{kind}.{name}")).collect();
             let why =
@@ -120,6 +125,7 @@ impl Config {
         let kept = |kind, name: &str| parts.is_empty() || parts.iter().any(|part| names(part, kind, name));
         self.pools.retain(|name, _| kept("pool", name));
         self.processes.retain(|name, _| kept("process", name));
+        self.sources.retain(|name, _| kept("source", name));
         self.only = parts.to_vec();
         Ok(())
     }
@@ -159,6 +165,7 @@ impl Config {
             queues: file.queue,
             pools: file.pool,
             processes: file.process,
+            sources: file.source,
             only: Vec::new(),
             name,
             data_dir,
@@ -175,6 +182,8 @@ impl Config {
         self.check_section(&["log"], self.log.check())?;
         self.check_each("queue", &self.queues, QueueSettings::check)?;
         self.check_each("pool", &self.pools, PoolSettings::check)?;
+        self.check_each("source", &self.sources, SourceSettings::check)?;
+        crate::sources::check_lists(self).map_err(|(name, invalid)| self.source.blame(&["source", name], invalid))?;
         self.check_each("process", &self.processes, ProcessSettings::check)
     }
 

@@ -13,6 +13,7 @@ mod process;
 mod program;
 mod protocol;
 mod recipe;
+pub mod sources;
 mod view;
 
 pub use drover_supervisor::{enter, reap_orphans_as_pid_1};

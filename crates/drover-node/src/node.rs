@@ -27,6 +27,7 @@ pub use self::reload::Reloaded;
 use crate::config::Config;
 use crate::crew::{Crew, Section};
 use crate::recipe::Kitchen;
+use crate::sources::{SourceView, Sources};
 
 /// A handle on a running node. It is cheap to clone.
 #[derive(Clone)]
@@ -41,6 +42,7 @@ struct Shared {
     config: tokio::sync::watch::Sender<Arc<Config>>,
     crews: Mutex<Crews>,
     meter: Mutex<Meter>,
+    sources: Sources,
     reloading: tokio::sync::Mutex<()>,
     stopping: CancellationToken,
     /// It is stopping, and its last child has gone.
@@ -70,6 +72,7 @@ impl Node {
             config: tokio::sync::watch::Sender::new(config.clone()),
             crews: Mutex::default(),
             meter: Mutex::default(),
+            sources: Sources::default(),
             reloading: tokio::sync::Mutex::default(),
             stopping: CancellationToken::new(),
             emptied: CancellationToken::new(),
@@ -90,6 +93,7 @@ impl Node {
         node.spawn_until(&node.0.stopping, watch::reload_on_change(node.clone()));
         node.spawn_until(&node.0.emptied, readings::enforce_limits(node.clone()));
         node.0.loops.spawn(presence::publish(node.clone()));
+        node.0.loops.spawn(node.clone().read_sources());
         tokio::spawn(node.clone().see_out());
         Ok(node)
     }
@@ -135,6 +139,15 @@ impl Node {
     /// Waits until it has been stopped, and nothing that it started is left.
     pub async fn stopped(&self) {
         self.0.stopped.cancelled().await;
+    }
+
+    /// The sources that it reads.
+    pub async fn sources(&self) -> Vec<SourceView> {
+        self.0.sources.views().await
+    }
+
+    async fn read_sources(self) {
+        self.0.sources.run(self.configs(), &self.0.drover, &self.0.stopping).await;
     }
 
     /// Tells of each good reload.

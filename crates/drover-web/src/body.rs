@@ -62,16 +62,24 @@ impl Received {
         self.bytes.trim_ascii().is_empty()
     }
 
-    /// Parses any JSON value. A large one is parsed on another thread, so that jobs go on starting meanwhile.
+    /// Parses any JSON value.
     pub async fn json<T: DeserializeOwned + Send + 'static>(&mut self) -> Result<T, ApiError> {
+        self.parse_with(|bytes| parse_json(bytes)).await
+    }
+
+    /// A large body is parsed on another thread, so that jobs go on starting meanwhile.
+    pub async fn parse_with<T: Send + 'static>(
+        &mut self,
+        parse: fn(&[u8]) -> Result<T, Invalid>,
+    ) -> Result<T, ApiError> {
         if self.is_empty() {
             return Err(Invalid::new("", "the body is empty; send JSON").into());
         }
         let bytes = std::mem::take(&mut self.bytes);
         if bytes.len() <= SMALL_BYTES {
-            return Ok(parse_json(&bytes)?);
+            return Ok(parse(&bytes)?);
         }
-        let parsed = tokio::task::spawn_blocking(move || parse_json(&bytes)).await;
+        let parsed = tokio::task::spawn_blocking(move || parse(&bytes)).await;
         Ok(parsed.map_err(|error| ApiError::new(Code::Failed, error.to_string()))??)
     }
 

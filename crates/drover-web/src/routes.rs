@@ -5,6 +5,7 @@ mod jobs;
 mod nodes;
 mod push;
 mod queues;
+mod task_server;
 
 use axum::Router;
 use axum::http::{Method, Uri};
@@ -37,6 +38,7 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/nodes/{node}/reload", post(nodes::reload))
         .route("/v1/nodes/{node}/stop", post(nodes::stop))
         .route("/v1/status", get(nodes::status))
+        .route("/", post(task_server::push))
         .route("/healthz", get(nodes::health))
         .route("/readyz", get(nodes::readiness));
     for verb in [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete] {

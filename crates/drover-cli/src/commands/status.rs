@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use drover_core::Time;
 use drover_node::config::ConfigError;
 use drover_node::operator::Status;
+use drover_node::sources::SourceView;
 use drover_node::{Kind, NodeView, ProcessState};
 use serde_json::json;
 
@@ -63,6 +64,13 @@ fn describe(status: &Status) -> Result<()> {
         say("")?;
         queues::describe(&status.queues)?;
     }
+    // The inbox is of no interest until it is used.
+    let sources: Vec<_> =
+        status.sources.iter().filter(|source| source.queue.is_some() || source.backlog > Some(0)).collect();
+    if !sources.is_empty() {
+        say("")?;
+        table(["SOURCE", "FORMAT", "REDIS", "LIST", "QUEUE", "BACKLOG"], sources.into_iter().map(source_row))?;
+    }
     status.warnings.iter().try_for_each(|warning| say(format_args!("warning: {}", plain_lines(warning))))
 }
 
@@ -82,4 +90,10 @@ fn node_row(node: &NodeView) -> [String; 6] {
         if pools.is_empty() { "-".into() } else { pools.join(", ") },
         format!("{running}/{}", processes.count()),
     ]
+}
+
+fn source_row(source: &SourceView) -> [String; 6] {
+    let SourceView { name, format, redis, list, queue, backlog, .. } = source.clone();
+    let queue = queue.map_or_else(|| "-".into(), |queue| queue.to_string());
+    [name, format, redis, list, queue, backlog.map_or_else(|| "?".into(), |entries| entries.to_string())]
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{LocalNode, Operator, QueueReport};
+use crate::sources::{SourceView, Sources};
 use crate::{Kind, NodeView};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -18,7 +19,9 @@ pub struct Status {
     pub store: StoreStatus,
     pub nodes: Vec<NodeView>,
     pub queues: Vec<QueueReport>,
-    /// Nodes that disagree, and children that keep failing.
+    /// Those of the node that was addressed.
+    pub sources: Vec<SourceView>,
+    /// Nodes that disagree, children that keep failing, and sources that are held up.
     pub warnings: Vec<String>,
 }
 
@@ -37,14 +40,20 @@ impl Operator {
             Err(refusal) => (Err(refusal), self.local_view().await.into_iter().collect()),
         };
         let error = queues.as_ref().err().cloned().or_else(|| self.store().health().err().map(Into::into));
+        let sources = match &self.0.running {
+            Some(running) => running.node.sources().await,
+            None => Sources::survey(&self.0.config).await,
+        };
+        let held_up = sources.iter().filter_map(SourceView::warning);
         Status {
             name: self.0.config.name.clone(),
             running: self.0.running.is_some(),
             node: self.local_node().ok(),
             store: StoreStatus { url: self.0.config.store.to_string(), error: error.map(|refusal| refusal.message) },
             queues: queues.unwrap_or_default(),
-            warnings: disagreements(&nodes).into_iter().chain(failing_children(&nodes)).collect(),
+            warnings: disagreements(&nodes).into_iter().chain(failing_children(&nodes)).chain(held_up).collect(),
             nodes,
+            sources,
         }
     }
 }
