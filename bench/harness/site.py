@@ -70,9 +70,9 @@ class Site:
             time.sleep(min(max(left / 3, 0.001), now - began, 0.1))
         return micros()
 
-    def rate_over(self, seconds: float) -> float:
+    def rate_over(self, seconds: float, spend: Callable[[float], None] = time.sleep) -> float:
         before, began = self.done(), micros()
-        time.sleep(seconds)
+        spend(seconds)
         self.lab.check()
         return (self.done() - before) * 1e6 / (micros() - began)
 
