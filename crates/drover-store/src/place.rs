@@ -41,10 +41,16 @@ impl Place {
         Self::pack(State::Blocked, &[lane.as_bytes(), &[0]].concat(), fields)
     }
 
+    #[inline]
     fn pack(state: State, prefix: &[u8], fields: [(u64, usize); 4]) -> Self {
-        let mut bytes = SmallVec::from_slice(prefix);
+        let (mut packed, mut at) = ([0; WIDTH], 0);
         for (value, width) in fields {
-            bytes.extend_from_slice(&value.to_be_bytes()[8 - width..]);
+            packed[at..at + width].copy_from_slice(&value.to_be_bytes()[8 - width..]);
+            at += width;
+        }
+        let mut bytes = SmallVec::from_buf(packed);
+        if !prefix.is_empty() {
+            bytes.insert_from_slice(0, prefix);
         }
         Self { state, bytes }
     }

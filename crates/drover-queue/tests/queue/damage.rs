@@ -30,7 +30,9 @@ async fn a_damaged_record_becomes_a_dead_job_with_its_bytes(rig: Rig) {
     let dead = rig.view(&pushed[1].id).await;
     assert_eq!((dead.state, dead.payload.decode::<String>().unwrap()), (State::Dead, "garbage \\xff\n".into()));
     assert!(dead.error.unwrap().message.contains("damaged"));
-    rig.delete(&dead.id).await.unwrap();
+    rig.retry(&dead.id).await.unwrap();
+    assert_eq!(rig.ended(&dead.id).await.state, State::Dead);
+    assert_eq!(rig.run(named("last")).await.state, State::Done);
 }
 
 async fn unreadable_arrivals_are_kept_dead_under_the_guard(rig: Rig) {

@@ -61,7 +61,9 @@ pub(super) fn enqueue(call: &Enqueue) -> Vec<u8> {
     }
     out.put_u32(call.follow_ups.len() as u32);
     call.follow_ups.iter().for_each(|content| put_long(&mut out, content));
-    for entry in &call.entries {
+    for alike in call.entries.chunk_by(|a, b| (a.ended, &a.story, &a.admission) == (b.ended, &b.story, &b.admission)) {
+        let entry = &alike[0];
+        out.put_u16(alike.len() as u16);
         out.put_u8(entry.ended.unwrap_or(State::Ready) as u8);
         put_long(&mut out, &entry.story);
         put_admission(&mut out, &entry.admission);
@@ -151,7 +153,7 @@ pub(super) struct Running {
     pub stamp: Stamp,
     pub holder: Holder,
     pub since: Time,
-    /// Where the job stood among the ready ones.
+    /// Where the largest job of its claim stood among the ready ones.
     pub place: Option<Place>,
 }
 
@@ -163,11 +165,7 @@ impl Running {
     }
 
     pub fn mark(&self, job: &mut Stored, cancel_asked: bool) {
+        job.claim = Some(Claim { holder: self.holder, ready_since: job.at, cancel_asked });
         (job.state, job.version, job.at) = (State::Running, self.stamp, self.since);
-        job.claim = Some(Claim {
-            holder: self.holder,
-            ready_since: self.place.as_ref().map_or(self.since, Place::time),
-            cancel_asked,
-        });
     }
 }

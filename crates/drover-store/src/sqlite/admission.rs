@@ -1,16 +1,43 @@
 //! How a job enters its queue, and what it releases when it ends: unique keys and lane turns.
 
+use compact_str::CompactString;
 use drover_core::{JobId, State};
+use foldhash::HashMap;
+use rusqlite::Row;
 
 use super::session::Session;
 use crate::place::Place;
 use crate::{Admission, BATCH_JOBS, Enqueue, Enqueued, Entry, Limits, Pushed, Result, Stamp};
 
+/// What a job holds while it is unfinished.
+#[derive(Debug, Clone)]
+pub(super) struct Holds {
+    unique: Option<CompactString>,
+    lane: Option<CompactString>,
+}
+
+impl Holds {
+    /// From the columns `unique_key` and `lane`, the first of which is at `column`.
+    pub fn read(row: &Row<'_>, column: usize) -> rusqlite::Result<Option<Box<Self>>> {
+        let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str_or_null()?.map(CompactString::from));
+        let holds = Self { unique: text(column)?, lane: text(column + 1)? };
+        Ok((holds.unique.is_some() || holds.lane.is_some()).then(|| Box::new(holds)))
+    }
+}
+
 /// Of a lane's unfinished jobs: how many have their turn, and how many wait for one.
-#[derive(Default)]
+#[derive(Default, Clone, Copy)]
 struct Lane {
     turns: u64,
     blocked: u64,
+}
+
+/// The lanes that a call has changed, which are written when it ends.
+#[derive(Default)]
+pub(super) struct Lanes {
+    changed: HashMap<CompactString, Lane>,
+    /// Those that may have a turn to give, in the order of their release.
+    released: Vec<CompactString>,
 }
 
 impl Session<'_> {
@@ -24,8 +51,9 @@ impl Session<'_> {
         }
         self.add_follow_ups(&call.follow_ups)?;
         let stamp = Stamp::next();
-        let pushed = call.entries.iter().map(|entry| self.add(entry, stamp, call.limits));
-        pushed.collect::<Result<_>>().map(Enqueued::Passed)
+        let pushed = call.entries.iter().map(|entry| self.add(entry, stamp, call.limits)).collect::<Result<_>>()?;
+        self.flush_admissions(stamp, call.limits)?;
+        Ok(Enqueued::Passed(pushed))
     }
 
     fn add(&mut self, entry: &Entry, stamp: Stamp, limits: Limits) -> Result<Pushed> {
@@ -43,15 +71,21 @@ impl Session<'_> {
                 Err(holder) => return Ok(Pushed::Exists(holder)),
             },
         };
-        let row =
-            (id.packed(), self.queue.number, place.state as u8, place.as_bytes(), stamp.0.cast_signed(), &entry.body);
-        if self.execute("INSERT OR IGNORE INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)? == 0 {
+        let (state, version) = (place.state as u8, stamp.0.cast_signed());
+        let row = (
+            id.packed(),
+            self.queue.number,
+            state,
+            place.as_bytes(),
+            version,
+            &admission.unique,
+            &admission.lane,
+            &entry.body,
+        );
+        if self.execute("INSERT OR IGNORE INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)? == 0 {
             return Ok(Pushed::Exists(id.clone()));
         }
         let job = self.connection.last_insert_rowid();
-        if holds {
-            self.hold(job, admission)?;
-        }
         if entry.story.is_empty() {
             self.enter(job, &place)?
         } else {
@@ -78,10 +112,9 @@ impl Session<'_> {
         }
         let due = admission.due.at(self.now);
         if let Some(name) = admission.lane.as_deref() {
-            let mut lane = self.lane(name)?;
+            let lane = self.lane(name)?;
             let must_wait = lane.blocked > 0 || lane.turns >= limits.lane_concurrency.into();
             *(if must_wait { &mut lane.blocked } else { &mut lane.turns }) += 1;
-            self.save_lane(name, &lane)?;
             if must_wait {
                 return Ok(Ok(Place::blocked(name, self.next_sequence(), due, admission.precedence, size)));
             }
@@ -89,38 +122,47 @@ impl Session<'_> {
         Ok(Ok(self.line_up(State::Scheduled, due, admission.precedence, size)))
     }
 
-    /// Notes what an admitted job will have to release.
-    pub fn hold(&mut self, job: i64, admission: &Admission) -> Result<()> {
-        let (key, lane) = (admission.unique.as_deref(), admission.lane.as_deref());
-        if key.is_some() || lane.is_some() {
-            self.execute("INSERT INTO holds VALUES (?, ?, ?)", (job, key, lane))?;
-            self.queue.meta.holds += 1;
+    /// For a job that is admitted again. What it takes differs from its push only if its body has been damaged.
+    pub fn note_holds(&self, job: i64, admission: &Admission) -> Result<()> {
+        let update = "UPDATE jobs SET unique_key = ?2, lane = ?3 WHERE job = ?1 AND (unique_key, lane) IS NOT (?2, ?3)";
+        self.execute(update, (job, &admission.unique, &admission.lane)).map(|_| ())
+    }
+
+    /// Gives back what an unfinished job in `state` holds.
+    pub fn release(&mut self, holds: Holds, state: State) -> Result<()> {
+        if let Some(key) = holds.unique {
+            self.execute("DELETE FROM uniques WHERE queue = ? AND unique_key = ?", (self.queue.number, &*key))?;
+        }
+        if let Some(name) = holds.lane {
+            let lane = self.lane(&name)?;
+            *(if state == State::Blocked { &mut lane.blocked } else { &mut lane.turns }) -= 1;
+            if lane.blocked > 0 {
+                self.lanes.released.push(name);
+            }
         }
         Ok(())
     }
 
-    /// Gives back what an unfinished job in `state` holds. Returns its lane, if others wait in it.
-    pub fn release(&mut self, job: i64, state: State) -> Result<Option<String>> {
-        let select = "SELECT unique_key, lane FROM holds WHERE job = ?";
-        let held =
-            if self.queue.meta.holds == 0 { None } else { self.select_one(select, [job], |row| row.try_into())? };
-        let Some((key, name)): Option<(Option<String>, Option<String>)> = held else { return Ok(None) };
-        self.execute("DELETE FROM holds WHERE job = ?", [job])?;
-        self.queue.meta.holds -= 1;
-        if let Some(key) = key {
-            self.execute("DELETE FROM uniques WHERE queue = ? AND unique_key = ?", (self.queue.number, key))?;
+    /// Ends a call that has admitted or released jobs.
+    pub fn flush_admissions(&mut self, stamp: Stamp, limits: Limits) -> Result<()> {
+        for name in std::mem::take(&mut self.lanes.released) {
+            self.fill_lane(&name, stamp, limits)?;
         }
-        let Some(name) = name else { return Ok(None) };
-        let mut lane = self.lane(&name)?;
-        *(if state == State::Blocked { &mut lane.blocked } else { &mut lane.turns }) -= 1;
-        self.save_lane(&name, &lane)?;
-        Ok((lane.blocked > 0).then_some(name))
+        for (name, Lane { turns, blocked }) in std::mem::take(&mut self.lanes.changed) {
+            let (queue, name) = (self.queue.number, name.as_str());
+            if turns + blocked == 0 {
+                self.execute("DELETE FROM lanes WHERE queue = ? AND lane = ?", (queue, name))?;
+            } else {
+                self.execute("INSERT OR REPLACE INTO lanes VALUES (?, ?, ?, ?)", (queue, name, turns, blocked))?;
+            }
+        }
+        Ok(())
     }
 
     /// Gives a lane's free turns to the jobs that have waited longest.
-    pub fn fill_lane(&mut self, name: &str, stamp: Stamp, limits: Limits) -> Result<()> {
-        let mut lane = self.lane(name)?;
-        let free = u64::from(limits.lane_concurrency).saturating_sub(lane.turns).min(lane.blocked);
+    fn fill_lane(&mut self, name: &str, stamp: Stamp, limits: Limits) -> Result<()> {
+        let Lane { turns, blocked } = *self.lane(name)?;
+        let free = u64::from(limits.lane_concurrency).saturating_sub(turns).min(blocked);
         if free == 0 {
             return Ok(());
         }
@@ -130,25 +172,18 @@ impl Session<'_> {
         for (job, blocked) in &next {
             let place = self.line_up(State::Scheduled, blocked.time(), blocked.precedence(), blocked.size());
             self.relocate(*job, &place, stamp)?;
-            lane.turns += 1;
-            lane.blocked -= 1;
         }
-        self.save_lane(name, &lane)
-    }
-
-    fn lane(&self, name: &str) -> Result<Lane> {
-        let select = "SELECT turns, blocked FROM lanes WHERE queue = ? AND lane = ?";
-        let read = |row: &rusqlite::Row<'_>| Ok(Lane { turns: row.get(0)?, blocked: row.get(1)? });
-        Ok(self.select_one(select, (self.queue.number, name), read)?.unwrap_or_default())
-    }
-
-    fn save_lane(&self, name: &str, lane: &Lane) -> Result<()> {
-        let queue = self.queue.number;
-        if lane.turns + lane.blocked == 0 {
-            self.execute("DELETE FROM lanes WHERE queue = ? AND lane = ?", (queue, name))?;
-        } else {
-            self.execute("INSERT OR REPLACE INTO lanes VALUES (?, ?, ?, ?)", (queue, name, lane.turns, lane.blocked))?;
-        }
+        *self.lane(name)? = Lane { turns: turns + next.len() as u64, blocked: blocked - next.len() as u64 };
         Ok(())
+    }
+
+    fn lane(&mut self, name: &str) -> Result<&mut Lane> {
+        let mut saved = None;
+        if !self.lanes.changed.contains_key(name) {
+            let select = "SELECT turns, blocked FROM lanes WHERE queue = ? AND lane = ?";
+            let read = |row: &Row<'_>| Ok(Lane { turns: row.get(0)?, blocked: row.get(1)? });
+            saved = self.select_one(select, (self.queue.number, name), read)?;
+        }
+        Ok(self.lanes.changed.entry(name.into()).or_insert(saved.unwrap_or_default()))
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_core::{Rate, State, Time};
 
+use super::admission::Holds;
 use super::memory::{self, Running};
 use super::places::read_placed;
 use super::reads::read_bytes;
@@ -42,7 +43,7 @@ impl Session<'_> {
         let want = ask.want.min(BATCH_JOBS).min(self.queue.meta.counts[State::Ready as usize] as usize);
         let Ok(allowed @ 1..) = self.allowance(ask.limits, want)? else { return Ok(Vec::new()) };
         let mut select = self.connection.prepare_cached(
-            "SELECT places.job, key, id, coalesce(slots.version, jobs.version), body, story
+            "SELECT places.job, key, id, coalesce(slots.version, jobs.version), body, story, unique_key, lane
              FROM places CROSS JOIN jobs USING (job) LEFT JOIN slots ON slots.job = places.job
              WHERE key >= ? AND key < ? ORDER BY key",
         )?;
@@ -59,21 +60,23 @@ impl Session<'_> {
             let claim = Some(Claim { holder: turn.holder, ready_since: place.time(), cancel_asked: false });
             claimed.push(Stored { id, state: State::Running, version: turn.stamp(), at: self.now, body, story, claim });
             listed.push((job, row.get::<_, i64>(3)?.cast_unsigned()));
-            taken.push((job, place));
+            taken.push((job, place, Holds::read(row, 6)?));
         }
         drop(rows);
         if claimed.is_empty() {
             return Ok(claimed);
         }
 
-        self.leave(taken.iter().map(|(_, place)| place))?;
+        self.leave(taken.iter().map(|(_, place, _)| place))?;
         let (holder, stamp, since) = (turn.holder, turn.stamp(), self.now);
         let row = (self.queue.number, holder.0.cast_signed(), stamp.0.cast_signed(), since.0, memory::encode(&listed));
         self.execute("INSERT INTO claims VALUES (NULL, ?, ?, ?, ?, ?)", row)?;
         let claim = self.connection.last_insert_rowid();
-        for (stored, (job, place)) in claimed.iter().zip(taken) {
-            self.queue
-                .start(stored.id.clone(), Running { job, place, claim, holder, stamp, since, cancel_asked: false });
+        for (stored, (job, place, holds)) in claimed.iter().zip(taken) {
+            self.queue.start(
+                stored.id.clone(),
+                Running { job, place, holds, claim, holder, stamp, since, cancel_asked: false },
+            );
         }
         if self.breaker_is_open(ask.limits) {
             self.queue.meta.trial = Some(claimed[0].id.clone());

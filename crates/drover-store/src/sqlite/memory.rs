@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
-use super::reads::{Found, SELECT_JOB};
+use super::admission::Holds;
+use super::reads::{Found, JOB_BY_NUMBER};
 use crate::place::Place;
 use crate::{Error, Holder, Result, Stamp};
 
@@ -32,8 +33,6 @@ pub(super) struct Meta {
     pub done: u64,
     pub failed: u64,
     pub history_size: u64,
-    /// Jobs that have a unique key or a lane to release.
-    pub holds: u64,
     pub paused: bool,
     pub failures_in_a_row: u64,
     pub failed_at: Time,
@@ -49,6 +48,7 @@ pub(super) struct Running {
     pub job: i64,
     /// Where it stood among the ready jobs.
     pub place: Place,
+    pub holds: Option<Box<Holds>>,
     pub claim: i64,
     pub holder: Holder,
     pub stamp: Stamp,
@@ -75,7 +75,7 @@ impl Queue {
 
     fn load_claims(&mut self, connection: &Connection) -> Result<()> {
         let mut claims = connection.prepare("SELECT claim, holder, stamp, at, jobs FROM claims WHERE queue = ?")?;
-        let mut job = connection.prepare(&format!("{SELECT_JOB} WHERE jobs.job = ?"))?;
+        let mut job = connection.prepare(JOB_BY_NUMBER)?;
         let mut cancel = connection.prepare("SELECT 1 FROM cancels WHERE job = ?")?;
         let mut rows = claims.query([self.number])?;
         while let Some(row) = rows.next()? {
@@ -83,9 +83,12 @@ impl Queue {
             let (holder, stamp) = (Holder(holder.cast_unsigned()), Stamp(stamp.cast_unsigned()));
             for (number, version) in decode::<Vec<(i64, u64)>>(&jobs)? {
                 let found = job.query_row([number], Found::from_row).optional()?;
-                if let Some(Found { id, place, .. }) = found.filter(|found| found.version == Stamp(version)) {
+                if let Some(Found { id, place, holds, .. }) = found.filter(|found| found.version == Stamp(version)) {
                     let cancel_asked = cancel.exists([number])?;
-                    self.start(id, Running { job: number, place, claim, holder, stamp, since: Time(at), cancel_asked });
+                    self.start(
+                        id,
+                        Running { job: number, place, holds, claim, holder, stamp, since: Time(at), cancel_asked },
+                    );
                 }
             }
         }

@@ -2,7 +2,9 @@
 
 use drover_core::{JobId, State};
 
-use super::reads::{Found, SELECT_JOB};
+use super::admission::Holds;
+use super::memory::Running;
+use super::reads::{Found, JOB_BY_ID};
 use super::session::Session;
 use crate::place::Place;
 use crate::{Limits, Move, Moved, Result, Stamp, To, Wake};
@@ -14,19 +16,18 @@ struct Subject {
     /// For a running job, the place that it was claimed from.
     place: Place,
     version: Stamp,
+    holds: Option<Box<Holds>>,
     cancel_asked: bool,
 }
 
 impl Session<'_> {
     pub fn apply(&mut self, moves: &[Move], stamp: Stamp, limits: Limits) -> Result<Vec<Moved>> {
-        let mut released_lanes = Vec::new();
-        let moved = moves.iter().map(|change| self.apply_one(change, stamp, limits, &mut released_lanes));
-        let moved = moved.collect::<Result<_>>()?;
-        released_lanes.iter().try_for_each(|lane| self.fill_lane(lane, stamp, limits))?;
+        let moved = moves.iter().map(|change| self.apply_one(change, stamp, limits)).collect::<Result<_>>()?;
+        self.flush_admissions(stamp, limits)?;
         Ok(moved)
     }
 
-    fn apply_one(&mut self, change: &Move, stamp: Stamp, limits: Limits, lanes: &mut Vec<String>) -> Result<Moved> {
+    fn apply_one(&mut self, change: &Move, stamp: Stamp, limits: Limits) -> Result<Moved> {
         let Some(subject) = self.subject(&change.id)? else { return Ok(Moved::Missing) };
         if subject.version != change.expect || !change.to.suits(subject.state) {
             return Ok(Moved::Stale);
@@ -41,7 +42,7 @@ impl Session<'_> {
             To::Ended(state) => Some(self.ended_place(*state, size)),
             To::Removed => None,
             To::Admitted(admission) => match self.admit(&change.id, admission, size, limits)? {
-                Ok(place) => self.hold(subject.job, admission).map(|()| Some(place))?,
+                Ok(place) => self.note_holds(subject.job, admission).map(|()| Some(place))?,
                 Err(holder) => return Ok(Moved::KeyHeld(holder)),
             },
         };
@@ -50,8 +51,9 @@ impl Session<'_> {
         } else {
             self.leave([&subject.place])?
         }
-        if matches!(change.to, To::Ended(_) | To::Removed) {
-            lanes.extend(self.release(subject.job, subject.state)?);
+        if let (To::Ended(_) | To::Removed, Some(holds), false) = (&change.to, subject.holds, subject.state.has_ended())
+        {
+            self.release(*holds, subject.state)?;
         }
         match place {
             Some(place) => self.set_slot(subject.job, &place, stamp, &change.story)?,
@@ -64,16 +66,16 @@ impl Session<'_> {
 
     fn subject(&self, id: &JobId) -> Result<Option<Subject>> {
         if let Some(running) = self.queue.running.get(id) {
-            let (job, place, cancel_asked) = (running.job, running.place.clone(), running.cancel_asked);
-            return Ok(Some(Subject { job, state: State::Running, place, version: running.stamp, cancel_asked }));
+            let Running { job, place, holds, stamp: version, cancel_asked, .. } = running.clone();
+            return Ok(Some(Subject { job, state: State::Running, place, version, holds, cancel_asked }));
         }
-        let select = format!("{SELECT_JOB} WHERE id = ? AND queue = ?");
-        let found = self.select_one(&select, (id.packed(), self.queue.number), Found::from_row)?;
-        Ok(found.map(|Found { job, place, version, .. }| Subject {
+        let found = self.select_one(JOB_BY_ID, (id.packed(), self.queue.number), Found::from_row)?;
+        Ok(found.map(|Found { job, place, version, holds, .. }| Subject {
             job,
             state: place.state,
             place,
             version,
+            holds,
             cancel_asked: false,
         }))
     }

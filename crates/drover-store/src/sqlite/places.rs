@@ -76,7 +76,12 @@ impl Session<'_> {
         }
         if let Some((first, last)) = range {
             let [first, last] = [first, last].map(|place| self.key(place.state, place.as_bytes()));
-            self.execute("DELETE FROM places WHERE key BETWEEN ? AND ?", (&*first, &*last))?;
+            // SQLite deletes by a range in two passes, which for one row costs twice as much.
+            if first == last {
+                self.execute("DELETE FROM places WHERE key = ?", [&*first])?;
+            } else {
+                self.execute("DELETE FROM places WHERE key BETWEEN ? AND ?", (&*first, &*last))?;
+            }
         }
         Ok(())
     }

@@ -5,23 +5,34 @@ use drover_core::{JobId, State};
 use rusqlite::Row;
 use rusqlite::types::{FromSqlError, ValueRef};
 
+use super::admission::Holds;
 use super::places::{fit_batch, read_placed};
 use super::session::Session;
 use crate::place::Place;
 use crate::store::{PRIORITIES_SAMPLED, page_of_running};
 use crate::{BATCH_JOBS, Claim, Cursor, Limits, Page, Result, Scan, Stamp, Stats, Stored};
 
-pub(super) const SELECT_JOB: &str = "
-    SELECT jobs.job, id, coalesce(slots.state, jobs.state), coalesce(slots.place, jobs.place),
-           coalesce(slots.version, jobs.version), body, story
-    FROM jobs LEFT JOIN slots USING (job)";
+macro_rules! select_job {
+    ($condition:literal) => {
+        concat!(
+            "SELECT jobs.job, id, coalesce(slots.state, jobs.state), coalesce(slots.place, jobs.place),
+                    coalesce(slots.version, jobs.version), body, story, unique_key, lane
+             FROM jobs LEFT JOIN slots USING (job) WHERE ",
+            $condition
+        )
+    };
+}
 
-/// A row of [`SELECT_JOB`]: the job as the file has it, which for a running one is as it was before its claim.
+pub(super) const JOB_BY_NUMBER: &str = select_job!("jobs.job = ?");
+pub(super) const JOB_BY_ID: &str = select_job!("id = ? AND queue = ?");
+
+/// A job as the file has it, which for a running one is as it was before its claim.
 pub(super) struct Found {
     pub job: i64,
     pub id: JobId,
     pub place: Place,
     pub version: Stamp,
+    pub holds: Option<Box<Holds>>,
     body: Bytes,
     story: Bytes,
 }
@@ -36,6 +47,7 @@ impl Found {
             version: Stamp(row.get::<_, i64>(4)?.cast_unsigned()),
             body: read_bytes(row, 5)?,
             story: read_bytes(row, 6)?,
+            holds: Holds::read(row, 7)?,
         })
     }
 }
@@ -50,8 +62,9 @@ pub(super) fn read_bytes(row: &Row<'_>, column: usize) -> rusqlite::Result<Bytes
 
 impl Session<'_> {
     pub fn job(&self, id: &JobId) -> Result<Option<Stored>> {
-        let select = format!("{SELECT_JOB} WHERE id = ? AND queue = ?");
-        Ok(self.select_one(&select, (id.packed(), self.queue.number), Found::from_row)?.map(|found| self.stored(found)))
+        Ok(self
+            .select_one(JOB_BY_ID, (id.packed(), self.queue.number), Found::from_row)?
+            .map(|found| self.stored(found)))
     }
 
     fn stored(&self, Found { id, place, version, body, story, .. }: Found) -> Stored {
@@ -81,18 +94,21 @@ impl Session<'_> {
         if let Some(Cursor(place)) = after {
             *(if scan.backwards { &mut to } else { &mut from }) = self.key(state, place);
         }
-        let order = if scan.backwards { "DESC" } else { "ASC" };
-        let select = format!("SELECT job, key FROM places WHERE key > ? AND key < ? ORDER BY key {order} LIMIT +?");
-        let mut places = self.select_all(&select, (&*from, &*to, limit), |row| read_placed(state, row))?;
+        let select = if scan.backwards {
+            "SELECT job, key FROM places WHERE key > ? AND key < ? ORDER BY key DESC LIMIT +?"
+        } else {
+            "SELECT job, key FROM places WHERE key > ? AND key < ? ORDER BY key LIMIT +?"
+        };
+        let mut places = self.select_all(select, (&*from, &*to, limit), |row| read_placed(state, row))?;
         let more = fit_batch(&mut places) || places.len() == limit;
 
         let mut page = Page::default();
-        let select = format!("{SELECT_JOB} WHERE jobs.job = ?");
         for (job, place) in places {
             let cursor = Cursor(place.as_bytes().to_vec());
             page.next = more.then(|| cursor.clone());
-            page.jobs
-                .extend(self.select_one(&select, [job], Found::from_row)?.map(|found| (cursor, self.stored(found))));
+            page.jobs.extend(
+                self.select_one(JOB_BY_NUMBER, [job], Found::from_row)?.map(|found| (cursor, self.stored(found))),
+            );
         }
         Ok(page)
     }

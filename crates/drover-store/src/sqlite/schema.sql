@@ -15,6 +15,9 @@ CREATE TABLE jobs (
     state INTEGER NOT NULL,
     place BLOB NOT NULL,
     version INTEGER NOT NULL,
+    -- What it holds while it is unfinished.
+    unique_key TEXT,
+    lane TEXT,
     body BLOB NOT NULL,
     UNIQUE (id, queue)
 );
@@ -46,13 +49,6 @@ CREATE TABLE claims (
 
 CREATE TABLE cancels (
     job INTEGER PRIMARY KEY
-);
-
--- What an unfinished job has to release.
-CREATE TABLE holds (
-    job INTEGER PRIMARY KEY,
-    unique_key TEXT,
-    lane TEXT
 );
 
 CREATE TABLE uniques (

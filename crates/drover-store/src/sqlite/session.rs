@@ -1,13 +1,15 @@
 //! The database as calls see it, inside a transaction.
 
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drover_core::limits::QUEUES;
 use drover_core::{JobId, QueueName, Time};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
 use tokio::sync::broadcast;
 
+use super::admission::Lanes;
 use super::memory::{self, Meta, Queue};
 use crate::{Clock, Error, Result, Wake};
 
@@ -72,6 +74,8 @@ impl Database {
             now: self.clock.now(),
             wakes: &self.wakes,
             woken: Vec::new(),
+            lanes: Lanes::default(),
+            statements: RefCell::default(),
         })
     }
 
@@ -117,9 +121,12 @@ pub(super) struct Session<'a> {
     pub now: Time,
     wakes: &'a broadcast::Sender<Wake>,
     woken: Vec<Wake>,
+    pub lanes: Lanes,
+    /// Those in use. A trip to the connection's cache for each job would cost a tenth of the work.
+    statements: RefCell<Vec<(&'static str, CachedStatement<'a>)>>,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
     /// Sent before the commit, so that the claim which it prompts is already waiting when the sync returns.
     pub fn wake(&mut self, kind: fn(QueueName) -> Wake) {
         let wake = kind(self.queue.name.clone());
@@ -130,26 +137,35 @@ impl Session<'_> {
     }
 
     /// Returns the number of rows changed.
-    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        execute(self.connection, sql, parameters)
+    pub fn execute(&self, sql: &'static str, parameters: impl Params) -> Result<usize> {
+        Ok(self.statement(sql)?.execute(parameters)?)
     }
 
     pub fn select_one<T>(
         &self,
-        sql: &str,
+        sql: &'static str,
         parameters: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, read).optional()?)
+        Ok(self.statement(sql)?.query_row(parameters, read).optional()?)
     }
 
     pub fn select_all<T>(
         &self,
-        sql: &str,
+        sql: &'static str,
         parameters: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        select_all(self.connection, sql, parameters, read)
+        Ok(self.statement(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+    }
+
+    fn statement(&self, sql: &'static str) -> Result<RefMut<'_, CachedStatement<'a>>> {
+        let mut statements = self.statements.borrow_mut();
+        let index = statements.iter().position(|(known, _)| std::ptr::eq(*known, sql)).unwrap_or(statements.len());
+        if index == statements.len() {
+            statements.push((sql, self.connection.prepare_cached(sql)?));
+        }
+        Ok(RefMut::map(statements, |statements| &mut statements[index].1))
     }
 }
 

@@ -5,17 +5,32 @@ local hold_writes, hold_removals = gather('HSET', HOLDS), gather('HDEL', HOLDS)
 local uniques, lanes = {}, {}
 local released_lanes = {}
 
-local function lane_of(name)
-  local lane = lanes[name]
-  if not lane then
-    lane = { turns = 0, blocked = 0 }
-    local saved = command('HGET', LANES, name)
-    if saved then
-      lane.turns, lane.blocked = read('>I4I6', saved)
-    end
-    lanes[name] = lane
+local function read_lane(saved)
+  local turns, blocked = 0, 0
+  if saved then
+    turns, blocked = read('>I4I6', saved)
   end
-  return lane
+  -- `let_through` counts those that this call has unblocked, and that are still in the set.
+  return { turns = turns, blocked = blocked, let_through = 0 }
+end
+
+local function lane_of(name)
+  lanes[name] = lanes[name] or read_lane(command('HGET', LANES, name))
+  return lanes[name]
+end
+
+-- Reads the lanes of these holds with one command.
+local function prefetch_lanes(holds)
+  local names = {}
+  for _, hold in ipairs(holds) do
+    local _, name = read('>Bc0Bc0', hold or '\0\0')
+    if name ~= '' then
+      names[#names + 1] = name
+    end
+  end
+  for index, saved in ipairs(fetch(LANES, names)) do
+    lanes[names[index]] = read_lane(saved)
+  end
 end
 
 -- Reads an admission that `wire.rs` wrote: precedence, due time, unique key, lane, and the position after it.
@@ -70,6 +85,12 @@ local function release(id, state, hold)
   end
 end
 
+-- Redis turns a number into text with `%.17g`, which takes longer than the command that it is for.
+local texts = { [0] = '0', '1' }
+local function text(number)
+  return texts[number] or number
+end
+
 -- Gives the released lanes' free turns to the jobs that have waited longest.
 local function fill_lanes()
   local ids, states, places, count = {}, {}, {}, 0
@@ -78,9 +99,7 @@ local function fill_lanes()
     local free = min(call.lane_concurrency - lane.turns, lane.blocked, BATCH_JOBS)
     if free > 0 then
       local from, to, id_at = '[' .. name .. '\0', '(' .. name .. '\1', #name + 2 + PLACE_BYTES
-      -- Those that an earlier release has let through are still in the set.
-      lane.let_through = lane.let_through or 0
-      for _, member in ipairs(command('ZRANGEBYLEX', KEYS[BLOCKED + 1], from, to, 'LIMIT', lane.let_through, free)) do
+      for _, member in ipairs(command('ZRANGEBYLEX', KEYS[BLOCKED + 1], from, to, 'LIMIT', text(lane.let_through), text(free))) do
         local _, due, precedence, size = read('>I6I6HI4', member, #name + 2)
         count = count + 1
         ids[count] = sub(member, id_at)

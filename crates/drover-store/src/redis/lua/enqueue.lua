@@ -22,17 +22,21 @@ at = read_follow_ups(bytes, at, follow_ups, true)
 
 local exceptions, added, job_writes = {}, {}, gather('HSET', JOBS)
 local existing = count > 0 and command('HMGET', JOBS, unpack(ARGV, 4, 3 + count))
+-- Entries that follow each other and agree in all but id and body share one description.
+local alike, ended, story, precedence, due, unique, lane = 0
 for index = 1, count do
-  local id, body = ARGV[3 + index], ARGV[3 + count + index]
-  local state, story, precedence, due, unique, lane, place
-  state, story, at = read('>BI4c0', bytes, at)
-  precedence, due, unique, lane, at = read_admission(bytes, at)
+  if alike == 0 then
+    alike, ended, story, at = read('>HBI4c0', bytes, at)
+    precedence, due, unique, lane, at = read_admission(bytes, at)
+  end
+  alike = alike - 1
+  local id, body, state, place = ARGV[3 + index], ARGV[3 + count + index]
   local size = #body + #story
 
   if existing[index] or added[id] then
     state, place = nil, id
-  elseif state > RUNNING then
-    place = timed_place(now, 0, size)
+  elseif ended > RUNNING then
+    state, place = ended, timed_place(now, 0, size)
   else
     state, place = admit(id, size, precedence, due, unique, lane)
   end

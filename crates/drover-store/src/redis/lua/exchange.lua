@@ -15,21 +15,29 @@ local function claim()
   end
   want = allowance(want)
   local members = want > 0 and command('ZRANGE', KEYS[READY + 1], 0, want - 1) or {}
-  local ids, writes, bytes = {}, gather('HSET', CLAIMS), 0
-  local prefix = stamp .. holder .. pack('>I6', now)
+  local ids, bytes, largest, largest_size = {}, 0, nil, -1
   for index = 1, #members do
     if bytes >= BATCH_BYTES then
       members[index] = nil
     else
       local member = members[index]
-      bytes = bytes + read('>I4', member, SIZE_AT)
-      ids[index] = sub(member, PLACE_BYTES + 1)
-      put_pair(writes, ids[index], prefix .. member)
+      local size = read('>I4', member, SIZE_AT)
+      ids[index], bytes = sub(member, PLACE_BYTES + 1), bytes + size
+      if size > largest_size then
+        largest, largest_size = member, size
+      end
     end
   end
   if #ids > 0 then
-    command('ZREMRANGEBYRANK', KEYS[READY + 1], 0, #ids - 1)
+    -- One value for them all, since each new string costs Lua a hash and a collection. The largest job's place bounds
+    -- the size of each, for scans.
+    local value, writes = pack('>c0c0I6c18', stamp, holder, now, largest), gather('HSET', CLAIMS)
+    for index = 1, #ids do
+      writes[2 * index - 1], writes[2 * index] = ids[index], value
+    end
+    writes.count = 2 * #ids
     send(writes)
+    command('ZREMRANGEBYRANK', KEYS[READY + 1], 0, #ids - 1)
     if breaker_is_open() then
       meta.trial = ids[1]
     end
@@ -45,7 +53,7 @@ local function claimed_by()
   local ids, members, all = {}, {}, command('HGETALL', CLAIMS)
   for index = 2, #all, 2 do
     if sub(all[index], 1, 8) == stamp then
-      ids[#ids + 1], members[#members + 1] = all[index - 1], sub(all[index], CLAIMED_MEMBER_AT)
+      ids[#ids + 1], members[#members + 1] = all[index - 1], claimed_place(all[index - 1]) .. all[index - 1]
     end
   end
   return ids, members

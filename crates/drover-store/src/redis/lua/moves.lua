@@ -2,8 +2,7 @@
 
 local STAY, CANCELLING, BACK, LATER, ENDED, REMOVED, ADMITTED = 0, 1, 2, 3, 4, 5, 6
 local STALE, MISSING, CANCEL_ASKED, KEY_HELD = 1, 2, 3, 4
--- Where the ready member starts in a claim, after the stamp, the holder and the time.
-local CLAIMED_MEMBER_AT = 23
+local DEFAULT_PRECEDENCE = 20002
 
 local claim_removals, job_removals, slot_removals = gather('HDEL', CLAIMS), gather('HDEL', JOBS), gather('HDEL', SLOTS)
 local cancel_writes, cancel_removals = gather('SADD', CANCELS), gather('SREM', CANCELS)
@@ -19,8 +18,14 @@ local function suits(to, state)
   return state == RUNNING
 end
 
-local function claimed_place(claim)
-  return sub(claim, CLAIMED_MEMBER_AT, CLAIMED_MEMBER_AT + PLACE_BYTES - 1)
+local function slot_of(id)
+  return command('HGET', SLOTS, id) or command('HGET', JOBS, id)
+end
+
+-- A running job's slot still has the place that it was claimed from, unless it is damaged.
+local function claimed_place(id)
+  local state, _, place = read_slot(slot_of(id) or '')
+  return state == READY and place or ready_place(DEFAULT_PRECEDENCE, now, 0)
 end
 
 -- Returns nothing if the move was applied, and otherwise the reason. `move` is reused from job to job.
@@ -29,7 +34,7 @@ local function apply_one(id, move, claim, hold, cancel_asked)
   if claim then
     version = sub(claim, 1, 8)
   else
-    local slot = command('HGET', SLOTS, id) or command('HGET', JOBS, id)
+    local slot = slot_of(id)
     if not slot then
       return MISSING
     end
@@ -42,7 +47,7 @@ local function apply_one(id, move, claim, hold, cancel_asked)
   local new_state, place, size = move.state, nil, move.size
   if to == STAY then
     if move.story ~= '' then
-      place = claimed_place(claim)
+      place = claimed_place(id)
       put_pair(slot_writes, id, slot_prefix(READY, place) .. place .. move.story)
     end
     return cancel_asked and CANCEL_ASKED or nil
@@ -55,7 +60,7 @@ local function apply_one(id, move, claim, hold, cancel_asked)
   elseif to == ENDED then
     place = timed_place(now, 0, size)
   elseif to == BACK then
-    new_state, place = READY, claimed_place(claim)
+    new_state, place = READY, claimed_place(id)
   elseif to == LATER then
     new_state, place = line_up(new_state, move.due, move.precedence, size)
   elseif to == ADMITTED then
@@ -93,6 +98,7 @@ local function apply()
   end
   local ids = { unpack(ARGV, 4) }
   local claims, holds = command('HMGET', CLAIMS, unpack(ids)), fetch(HOLDS, ids)
+  prefetch_lanes(holds)
   local cancels = command('EXISTS', CANCELS) == 1 and command('SMISMEMBER', CANCELS, unpack(ids)) or {}
 
   for index = 1, #ids do

@@ -6,7 +6,7 @@
 -- An error keeps the writes made before it, so writes are gathered and made last, a few variadic commands at a time.
 
 local READY, SCHEDULED, RETRYING, BLOCKED, RUNNING, DONE, DEAD, CANCELLED = 0, 1, 2, 3, 4, 5, 6, 7
-local CLAIMS = KEYS[RUNNING + 1] -- hash: id -> stamp, holder, time, and the member that it had among the ready
+local CLAIMS = KEYS[RUNNING + 1] -- hash: id -> its claim, which the jobs of one claim have in common
 local JOBS = KEYS[9] -- hash: id -> its first slot header, then its body
 local SLOTS = KEYS[10] -- hash: id -> slot header, then its story; only for a job that has moved
 local META = KEYS[11] -- string: counters, as MessagePack
