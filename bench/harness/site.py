@@ -58,7 +58,8 @@ class Site:
 
     def wait_for(self, count: int, ended: Callable[[], int] | None = None) -> int:
         """Returns the time when the store showed `count` jobs done. Asking costs the node, so it asks seldom."""
-        began, moved_at, before = time.monotonic(), time.monotonic(), 0
+        began = asked_at = moved_at = time.monotonic()
+        before = 0
         while (seen := (ended or self.done)()) < count:
             self.lab.check()
             now = time.monotonic()
@@ -67,7 +68,8 @@ class Site:
             elif now - moved_at > PATIENCE:
                 raise Failure(f"stuck at {seen:,} of {count:,} jobs:\n{self.lab.output(self.node.process)[-2000:]}")
             left = (now - began) * (count - seen) / seen if seen else 0.02
-            time.sleep(min(max(left / 3, 0.001), now - began, 0.1))
+            time.sleep(min(max(left / 3, 0.001), now - began, max(0.1, 20 * (now - asked_at))))
+            asked_at = time.monotonic()
         return micros()
 
     def rate_over(self, seconds: float, spend: Callable[[float], None] = time.sleep) -> float:
