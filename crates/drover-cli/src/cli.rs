@@ -7,7 +7,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use serde::Serialize;
 
-use crate::commands::{batch, bench, daemon, init, job, jobs, logs, processes, push, queues, setup, status};
+use crate::commands::{batch, bench, daemon, doctor, init, job, jobs, logs, processes, push, queues, setup, status};
 use crate::exit::Usage;
 use crate::node::Run;
 use crate::terminal::{say, say_json};
@@ -76,6 +76,8 @@ pub enum Command {
     Init(init::Init),
     /// Check the config, and that this machine can run its commands
     Check,
+    /// Examine the store and the machine, and say how to fix what is wrong
+    Doctor,
     /// Print a token for the HTTP API
     Token(setup::Token),
     /// Run a node in the foreground
@@ -127,6 +129,7 @@ impl Cli {
         match self.command {
             Command::Init(init) => init.execute(globals),
             Command::Check => setup::check(globals),
+            Command::Doctor => doctor::examine(globals).await,
             Command::Token(token) => token.execute(globals).await,
             Command::Run(run) => run.execute(globals).await,
             Command::Start(start) => start.execute(globals).await,

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod bench;
 pub mod daemon;
+pub mod doctor;
 pub mod init;
 pub mod job;
 mod job_file;

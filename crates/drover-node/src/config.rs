@@ -40,6 +40,7 @@ const ENVIRONMENT: Lookup<'static> = &|name| std::env::var(name);
 pub struct Config {
     pub name: String,
     pub store: StoreUrl,
+    pub confirm_replicas: Option<u32>,
     pub data_dir: DataDir,
     pub timezone: TimeZone,
     pub max_payload: Size,
@@ -64,6 +65,7 @@ pub struct Config {
 struct File {
     name: Option<String>,
     store: Option<String>,
+    confirm_replicas: Option<u32>,
     data_dir: Option<PathBuf>,
     timezone: Option<String>,
     max_payload: Option<Size>,
@@ -147,7 +149,8 @@ impl Config {
 
     pub fn store_options(&self, create: bool) -> drover::Options {
         let (namespace, settings) = (self.name.clone(), self.store_settings());
-        drover::Options { namespace, create, settings, ..drover::Options::new(self.store.clone()) }
+        let confirm_replicas = self.confirm_replicas;
+        drover::Options { namespace, create, confirm_replicas, settings, ..drover::Options::new(self.store.clone()) }
     }
 
     fn load_with(path: &Path, lookup: Lookup<'_>) -> Result<Self, ConfigError> {
@@ -157,7 +160,8 @@ impl Config {
         let (name, data_dir) = file.identity(&root, lookup).map_err(blame)?;
         file.http.socket = file.http.socket.map(|socket| resolve(&root, &socket));
         let config = Self {
-            store: store(file.store.as_deref(), &root, &data_dir).map_err(blame)?,
+            store: store(file.store.as_deref(), &path, &root, &data_dir).map_err(blame)?,
+            confirm_replicas: file.confirm_replicas,
             timezone: file.timezone.as_deref().map_or(Ok(TimeZone::UTC), timezone).map_err(blame)?,
             max_payload: file.max_payload.unwrap_or(Size(DEFAULT_PAYLOAD_BYTES as u64)),
             http: file.http,
@@ -242,12 +246,14 @@ fn resolve(root: &Path, path: &Path) -> PathBuf {
     at_home.unwrap_or_else(|| start.components().chain(path.components().skip(ups)).collect()).components().collect()
 }
 
-fn store(given: Option<&str>, root: &Path, data_dir: &DataDir) -> Result<StoreUrl, Invalid> {
+fn store(given: Option<&str>, path: &Path, root: &Path, data_dir: &DataDir) -> Result<StoreUrl, Invalid> {
     match given.map(str::trim) {
         None | Some("sqlite") => Ok(StoreUrl::Sqlite(data_dir.sqlite_file())),
         Some(url) => match url.parse() {
             Ok(StoreUrl::Sqlite(file)) => Ok(StoreUrl::Sqlite(resolve(root, &file))),
-            other => other.map_err(|why| Invalid::new("store", why.to_string())),
+            // Certificates are read at each connection, so they follow a symlink to the current release.
+            Ok(StoreUrl::Redis(url)) => Ok(StoreUrl::Redis(url.rooted_at(path.parent().unwrap_or(root)))),
+            Err(why) => Err(Invalid::new("store", why)),
         },
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! It works on a store, and on the local node if there is one.
 
+mod doctor;
 mod jobs;
 mod nodes;
 mod queues;
@@ -16,6 +17,7 @@ use drover::{Drover, StoreError};
 use drover_core::Time;
 use parking_lot::Mutex;
 
+pub use self::doctor::{Diagnosis, Finding, Level};
 pub use self::jobs::{BatchList, JobOptions, ListOptions, PushedList};
 pub use self::nodes::{KillOptions, Killed, LocalNode, NodeList, ProcessList, Replies, Scaled, StopOptions};
 pub use self::queues::{QueueList, QueueReport};

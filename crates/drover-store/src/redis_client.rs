@@ -48,7 +48,8 @@ impl RedisScript {
 
 /// The state of one primary.
 pub struct Survey {
-    pub server: String,
+    /// Without its password.
+    pub name: String,
     pub info: InfoDict,
     /// Those that keep up.
     pub replicas: u32,
@@ -122,7 +123,7 @@ async fn survey(session: &Session) -> Result<Survey> {
     }
     round_trips.sort();
     let info = session.query(&redis::cmd("INFO")).await?;
-    Ok(Survey { server: session.name().into(), info, replicas: session.replicas(), round_trip: round_trips[PINGS / 2] })
+    Ok(Survey { name: session.name().into(), info, replicas: session.replicas(), round_trip: round_trips[PINGS / 2] })
 }
 
 /// A connection of its own, for commands that block.

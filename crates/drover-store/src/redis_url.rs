@@ -79,7 +79,12 @@ impl RedisUrl {
         alike && self.0.addresses.iter().any(|address| other.0.addresses.contains(address))
     }
 
-    pub fn is_cluster(&self) -> bool {
+    /// Whether it names a deployment that replaces a failed primary with a replica.
+    pub fn fails_over(&self) -> bool {
+        self.0.layout != Layout::Standalone
+    }
+
+    pub(crate) fn is_cluster(&self) -> bool {
         self.0.layout == Layout::Cluster
     }
 }

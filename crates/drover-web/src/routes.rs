@@ -1,6 +1,7 @@
 //! Every route. A handler's first argument says who may call it.
 
 mod batches;
+mod doctor;
 mod jobs;
 mod nodes;
 mod push;
@@ -39,6 +40,7 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/nodes/{node}/stop", post(nodes::stop))
         .route("/v1/status", get(nodes::status))
         .route("/", post(task_server::push))
+        .route("/v1/doctor", get(doctor::examine))
         .route("/healthz", get(nodes::health))
         .route("/readyz", get(nodes::readiness));
     for verb in [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete] {

@@ -23,6 +23,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET /v1/nodes/self", "read"),
     ("GET /v1/nodes/self/logs", "read"),
     ("GET /v1/status", "read"),
+    ("GET /v1/doctor", "read"),
     ("DELETE /v1/jobs/x", ""),
     ("DELETE /v1/jobs/bulk", ""),
     ("POST /v1/jobs/x/retry", ""),

@@ -11,5 +11,6 @@ mod payloads;
 mod pushing;
 mod recovery;
 mod status;
+mod stores;
 mod supervision;
 mod support;

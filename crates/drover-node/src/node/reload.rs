@@ -154,8 +154,12 @@ fn check_identity(old: &Config, new: &Config) -> Result<(), NodeError> {
 }
 
 fn needs_restart(old: &Config, new: &Config) -> Vec<String> {
-    changed([("http.listen", old.http.listen != new.http.listen), ("http.socket", old.http.socket != new.http.socket)])
-        .collect()
+    changed([
+        ("http.listen", old.http.listen != new.http.listen),
+        ("http.socket", old.http.socket != new.http.socket),
+        ("confirm_replicas", old.confirm_replicas != new.confirm_replicas),
+    ])
+    .collect()
 }
 
 fn changed<const N: usize>(keys: [(&str, bool); N]) -> impl Iterator<Item = String> {

@@ -59,7 +59,7 @@ impl Operator {
 }
 
 /// Each node applies its own config, so a limit that they do not share holds only in part.
-fn disagreements(nodes: &[NodeView]) -> Vec<String> {
+pub(super) fn disagreements(nodes: &[NodeView]) -> Vec<String> {
     let queues: BTreeSet<_> = nodes.iter().flat_map(|node| node.queues.keys()).collect();
     let mut found: Vec<_> = queues.into_iter().flat_map(|queue| disagreements_on(queue, nodes)).collect();
     found.extend(

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::discovery::Discovery;
 use super::shard::Shard;
 use super::{CHECK_INTERVAL, Link, RETRY_INTERVAL};
-use crate::redis_url::{Address, Layout};
+use crate::redis_url::Address;
 
 pub(super) struct Router {
     link: Arc<Link>,
@@ -24,7 +24,7 @@ impl Router {
     }
 
     pub async fn run(mut self) {
-        while self.link.url.0.layout != Layout::Standalone {
+        while self.link.url.fails_over() {
             tokio::time::sleep(RETRY_INTERVAL).await;
             if !self.shards.is_empty() {
                 let _ = tokio::time::timeout(CHECK_INTERVAL - RETRY_INTERVAL, self.link.attention.notified()).await;

@@ -11,7 +11,7 @@ use super::dial::{Endpoint, TIMEOUT};
 use super::replicas::Replicas;
 use super::slot::Slots;
 use super::{CHECK_INTERVAL, Link, RETRY_INTERVAL, Session};
-use crate::redis_url::{Address, Layout};
+use crate::redis_url::Address;
 use crate::{Error, Result};
 
 /// The wait for an answer doubles after each timeout, or a link too slow for one large batch would never carry it.
@@ -118,7 +118,7 @@ impl Watcher {
     }
 
     fn is_standalone(&self) -> bool {
-        self.link.url.0.layout == Layout::Standalone
+        !self.link.url.fails_over()
     }
 
     /// Refuses a server that is no working primary, and takes note of its replicas.

@@ -1,0 +1,34 @@
+use anyhow::{Result, bail};
+use drover_node::config::Config;
+use drover_node::operator::{Diagnosis, Finding, Level};
+
+use crate::cli::Globals;
+use crate::client::{Call, Client, is_not_running};
+use crate::exit::Exit;
+use crate::terminal::{plain, say};
+
+/// A running node is asked, since its limits and its config are the ones in force.
+pub async fn examine(globals: &Globals) -> Result<()> {
+    let client = Client::new(globals)?;
+    let diagnosis = match client.call::<Diagnosis>(Call::get(&[&"doctor"]).of_node()).await {
+        Err(error) if is_not_running(&error) && client.data_dir().is_some() => {
+            Diagnosis::without_node(&Config::load(globals.config())?).await
+        }
+        answer => answer?.value,
+    };
+    globals.show(&diagnosis, |diagnosis| diagnosis.findings.iter().try_for_each(describe))?;
+    if !diagnosis.ok {
+        bail!(Exit(1));
+    }
+    Ok(())
+}
+
+fn describe(finding: &Finding) -> Result<()> {
+    let level = match finding.level {
+        Level::Ok => "ok",
+        Level::Warning => "warning",
+        Level::Error => "error",
+    };
+    say(format_args!("{level:<9}{:<13}{}", plain(&finding.check), plain(&finding.message)))?;
+    finding.fix.iter().try_for_each(|fix| say(format_args!("{:<22}fix: {}", "", plain(fix))))
+}
