@@ -3,6 +3,7 @@
 mod access;
 mod batches;
 mod daemon;
+mod examples;
 mod first_run;
 mod flow;
 mod http;
@@ -10,7 +11,10 @@ mod incidents;
 mod payloads;
 mod pushing;
 mod recovery;
+mod sources;
 mod status;
 mod stores;
 mod supervision;
 mod support;
+mod task_server;
+mod url_runner;

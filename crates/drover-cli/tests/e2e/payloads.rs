@@ -2,7 +2,7 @@ use crate::support::{App, Http, Outcome, Store, assert_contains, on_both_stores,
 
 on_both_stores!(payloads_arrive_as_sent_by_every_route);
 
-const PAYLOADS: [&str; 8] = [
+pub const PAYLOADS: [&str; 8] = [
     "9007199254740993",
     "{}",
     "[]",
