@@ -4,12 +4,13 @@ mod settings;
 pub(crate) mod singleton;
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use drover_core::Json;
 use drover_supervisor::{Departure, Ending, Request, StopSignal};
 pub use settings::ProcessSettings;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use crate::crew::Post;
 use crate::incident::{Incident, Obituary};
@@ -17,8 +18,11 @@ use crate::program::STEADY;
 use crate::protocol::{Link, Op, Signal};
 use crate::recipe::Recipe;
 
-/// A process that does not say `ready` has booted when it has lived this long.
+/// A process has booted when it has lived this long,
 const BOOT_TIME: Duration = Duration::from_secs(1);
+
+/// or this long after saying `ready`, which it does just before the first pass of its loop.
+const FIRST_PASS: Duration = Duration::from_millis(250);
 
 /// A message from `drover send`, with the way back for its reply.
 pub(crate) struct Letter {
@@ -76,9 +80,18 @@ impl Process<'_> {
                     Request::Stop => break self.stop().await,
                     Request::Kill(reason) => break self.log_kill(&reason),
                 },
-                () = &mut boot, if !self.booted => self.mark_booted(),
+                () = &mut boot, if !self.booted => {
+                    self.booted = true;
+                    self.recipe.announce(self.post);
+                }
                 signal = self.link.next() => match signal {
-                    Signal::Read => self.read_frames(),
+                    Signal::Read => {
+                        self.read_frames();
+                        if self.listens {
+                            let sooner = boot.deadline().min(Instant::now() + FIRST_PASS);
+                            boot.as_mut().reset(sooner);
+                        }
+                    }
                     Signal::Closed => self.listens = false,
                     Signal::Exited => return false,
                 },
@@ -124,12 +137,6 @@ impl Process<'_> {
         tracing::warn!(name = self.recipe.name, index = self.post.index, "was killed: {reason}");
     }
 
-    fn mark_booted(&mut self) {
-        if !std::mem::replace(&mut self.booted, true) {
-            self.recipe.announce(self.post);
-        }
-    }
-
     fn deliver(&mut self, Letter { message, reply }: Letter) {
         if self.listens {
             self.letters += 1;
@@ -143,11 +150,10 @@ impl Process<'_> {
 
     /// A process may use its descriptors for anything, so a line that is no frame is passed over.
     fn read_frames(&mut self) {
-        let mut said_ready = false;
         while let Some(frame) = self.link.inbox.next() {
             let Ok(mut frame) = frame else { continue };
             match frame.op {
-                Op::Ready => said_ready = true,
+                Op::Ready => self.listens = true,
                 Op::Fatal => self.link.fatal = Some(frame.failure()),
                 Op::Reply => {
                     let Some(asker) = frame.reference.and_then(|number| self.unanswered.remove(&number)) else {
@@ -160,10 +166,6 @@ impl Process<'_> {
                 }
                 _ => {}
             }
-        }
-        if said_ready {
-            self.listens = true;
-            self.mark_booted();
         }
     }
 }

@@ -9,8 +9,9 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
@@ -24,6 +25,10 @@ const GUARDING: &str = "DROVER_GUARDING";
 
 /// Children that end within this time share one pass over the machine's processes.
 const SWEEP_PAUSE: Duration = Duration::from_millis(50);
+
+/// On a crowded machine a pass is slow, and the pause is this many times as long, up to a limit.
+const REST_RATIO: u32 = 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// A process may fork while it is being hunted, so passes repeat until one finds nothing.
 const MOST_PASSES: usize = 50;
@@ -52,15 +57,16 @@ fn keep_watch(family: &str) {
     let mut line = String::new();
     while input.read_line(&mut line).is_ok() && line.ends_with('\n') {
         match parse(&line) {
-            Some(("+", pid, lineage)) => drop(living.insert(pid, lineage)),
+            Some(("+", pid, lineage)) => drop((ended.remove(&pid), living.insert(pid, lineage))),
             Some((_, pid, lineage)) => drop((living.remove(&pid), ended.insert(pid, lineage))),
             None => {}
         }
         line.clear();
         if input.buffer().is_empty() && !ended.is_empty() {
+            let began = Instant::now();
             sweep(&ended, |lineage| ended.values().any(|known| known == lineage));
             ended.clear();
-            std::thread::sleep(SWEEP_PAUSE);
+            rest((began.elapsed() * REST_RATIO).clamp(SWEEP_PAUSE, LONGEST_PAUSE));
         }
     }
     for leader in living.keys() {
@@ -68,6 +74,12 @@ fn keep_watch(family: &str) {
     }
     living.extend(ended);
     sweep(&living, |lineage| lineage.starts_with(family));
+}
+
+/// Sleeps, but not past the node's end.
+fn rest(pause: Duration) {
+    let input = io::stdin();
+    let _ = poll(&mut [PollFd::new(&input, PollFlags::HUP)], pause.try_into().ok().as_ref());
 }
 
 fn parse(line: &str) -> Option<(&str, Pid, String)> {

@@ -34,11 +34,6 @@ fn php_app(store: Store, settings: &str, handlers: &str) -> App {
     app
 }
 
-/// Whether the tests that have a long form are to run it.
-fn at_full_size() -> bool {
-    std::env::var_os("DROVER_TEST_FULL").is_some_and(|value| value == "1")
-}
-
 /// Runs a job, and returns its result.
 #[track_caller]
 fn result_of(node: &Http, kind: &str) -> Value {

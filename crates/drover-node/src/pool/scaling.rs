@@ -70,7 +70,7 @@ pub(crate) async fn steer(crew: &Crew, settings: &PoolSettings, pool: &Pool) {
         ) {
             Some(Change::Grow(size)) => {
                 tracing::info!(name, "jobs are waiting; growing to {size}");
-                herd.resize(size);
+                crew.boot(size);
             }
             Some(Change::Dismiss(idle)) => {
                 idle.into_iter().for_each(|index| herd.dismiss(index));

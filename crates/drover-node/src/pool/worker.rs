@@ -268,7 +268,7 @@ impl Worker<'_> {
         link.end().await;
         // Its last answers still count, but nothing else that it said can matter now.
         self.stage = Stage::Leaving;
-        let _ = self.on_read(&mut link);
+        while self.on_read(&mut link).is_err() {}
         let aborted = if let Cause::Aborted(ticket) = cause { Some(ticket) } else { None };
         self.runs.iter_mut().for_each(|runs| runs.give_back_untaken(aborted));
 

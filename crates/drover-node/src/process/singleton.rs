@@ -19,6 +19,9 @@ const KILL_AFTER: Duration = Duration::from_millis(9_500);
 const TAKE_OVER_AFTER: Duration = Duration::from_secs(10);
 const CALL_LIMIT: Duration = Duration::from_secs(2);
 
+/// A lock that has been released. One that is missing may have been lost by the store while its holder runs on.
+const FREE: Bytes = Bytes::from_static(b"free");
+
 struct Lock<'a> {
     drover: &'a Drover,
     key: &'a str,
@@ -28,60 +31,81 @@ struct Lock<'a> {
     /// The value as last seen, and since when it has been seen without a break.
     seen: Option<Bytes>,
     seen_since: Option<Instant>,
+    /// Whether the last value that it had was another node's.
+    is_taken: bool,
 }
 
-impl Lock<'_> {
-    fn is_mine(&self) -> bool {
-        self.seen.as_ref().is_some_and(|value| value.starts_with(self.signature.as_bytes()))
+impl<'a> Lock<'a> {
+    fn new(drover: &'a Drover, key: &'a str) -> Self {
+        let signature = format!("{} {}", drover.node(), JobId::generate());
+        Self { drover, key, signature, renewals: 0, seen: None, seen_since: None, is_taken: false }
+    }
+
+    fn is_within_reach(&self) -> bool {
+        !self.is_taken || self.seen_since.is_some_and(|since| since.elapsed() >= TAKE_OVER_AFTER)
     }
 
     /// Takes or renews the lock if it may. `None` when the store did not answer.
     async fn try_hold(&mut self) -> Option<bool> {
-        let is_abandoned = self.seen_since.is_some_and(|since| since.elapsed() >= TAKE_OVER_AFTER);
-        self.renewals += 1;
-        let value = Bytes::from(format!("{} {}", self.signature, self.renewals));
-        let expect = self.seen.clone().filter(|_| self.is_mine() || is_abandoned);
-        let taken = self.swap(expect, Some(value.clone())).await?;
-        // It was ours after all, by a renewal whose answer was lost; or the store has lost it.
-        if !taken && (self.is_mine() || self.seen.is_none()) {
-            self.swap(self.seen.clone(), Some(value)).await
-        } else {
-            Some(taken)
+        if self.is_taken {
+            let current = self.ask(self.drover.record(&scope(), self.key)).await?;
+            self.observe(current);
         }
+        self.renewals += 1;
+        self.write(format!("{} {}", self.signature, self.renewals).into()).await
     }
 
     async fn release(&mut self) {
-        if self.is_mine() && self.swap(self.seen.clone(), None).await == Some(false) && self.is_mine() {
-            self.swap(self.seen.clone(), None).await;
+        if !self.is_taken {
+            self.write(FREE).await;
         }
     }
 
-    async fn swap(&mut self, expect: Option<Bytes>, value: Option<Bytes>) -> Option<bool> {
-        let (scope, swap) =
-            (QueueName::internal("singletons"), Swap { key: self.key.into(), expect, value: value.clone() });
-        let Ok(Ok(answer)) = timeout(CALL_LIMIT, self.drover.swap(&scope, swap)).await else {
-            self.seen_since = None;
-            return None;
-        };
-        let (swapped, current) = match answer {
-            Guarded::Passed(()) => (true, value),
-            Guarded::Refused(current) => (false, current),
-        };
+    /// Tries twice, because a lost answer or a flushed store leaves `seen` out of date.
+    async fn write(&mut self, value: Bytes) -> Option<bool> {
+        for _ in 0..2 {
+            if !self.is_within_reach() {
+                break;
+            }
+            let swap = Swap { key: self.key.into(), expect: self.seen.clone(), value: Some(value.clone()) };
+            match self.ask(self.drover.swap(&scope(), swap)).await? {
+                Guarded::Refused(current) => self.observe(current),
+                Guarded::Passed(()) => {
+                    self.observe(Some(value));
+                    return Some(true);
+                }
+            }
+        }
+        Some(false)
+    }
+
+    async fn ask<T>(&mut self, call: impl Future<Output = drover::Result<T>>) -> Option<T> {
+        let answer = timeout(CALL_LIMIT, call).await.ok().and_then(Result::ok);
+        self.seen_since = self.seen_since.filter(|_| answer.is_some());
+        answer
+    }
+
+    fn observe(&mut self, current: Option<Bytes>) {
+        if let Some(value) = &current {
+            self.is_taken = *value != FREE && !value.starts_with(self.signature.as_bytes());
+        }
         if std::mem::replace(&mut self.seen, current) != self.seen || self.seen_since.is_none() {
             self.seen_since = Some(Instant::now());
         }
-        Some(swapped)
     }
+}
+
+fn scope() -> QueueName {
+    QueueName::internal("singletons")
 }
 
 /// Runs the crew's children for as long as this node has the lock, until the crew has retired and they have gone.
 pub(crate) async fn steer(crew: &Crew, drover: &Drover) {
-    let (key, signature) = (&crew.recipe.name, format!("{} {}", drover.node(), JobId::generate()));
-    let mut lock = Lock { drover, key, signature, renewals: 0, seen: None, seen_since: None };
+    let mut lock = Lock::new(drover, &crew.recipe.name);
     while !crew.retiring.is_cancelled() {
         let asked = Instant::now();
         if crew.bounds().1 > 0 && lock.try_hold().await == Some(true) {
-            tracing::info!(name = key, "this node has the singleton");
+            tracing::info!(name = lock.key, "this node has the singleton");
             crew.set_standby(false);
             hold(crew, &mut lock, asked).await;
             lock.release().await;

@@ -127,6 +127,39 @@ fn a_singleton_moves_when_its_node_stops_or_dies() {
 }
 
 #[test]
+fn a_singleton_stays_where_it_is_when_redis_forgets_the_lock() {
+    let first = App::new(Store::Redis, SOLE);
+    let second = first.twin(SOLE);
+    write_sole(&first, &first);
+    write_sole(&second, &first);
+    let holder = first.run();
+    let pids = wait_for_numbers(&first, "ran", 1);
+    let standby = second.run();
+    wait_until("a standby", || rows(&standby, "sole").iter().any(|row| row["state"] == "standby"));
+
+    // Frozen, the holder cannot be the first to notice.
+    holder.signal(Signal::STOP);
+    let flush = format!("-p {} flushall", first.redis().port());
+    crate::support::Outcome::of(first.program("redis-cli").args(flush.split(' '))).ok();
+    // Long enough for the standby to look, and far short of the holder's limit.
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    holder.signal(Signal::CONT);
+    wait_until("the holder to be heard of again", || rows(&standby, "sole").len() == 2);
+    assert_eq!(numbers_in(&first, "ran"), pids);
+}
+
+#[test]
+fn a_process_that_holds_a_lock_can_be_reloaded_without_overlap() {
+    let app = App::new(Store::Sqlite, &SOLE.replace("singleton = true", "overlap = false"));
+    write_sole(&app, &app);
+    let node = app.run();
+    let first = running(&node, "sole", 1);
+    app.cli("reload").ok();
+    assert_ne!(running(&node, "sole", 1), first);
+    assert!(!app.path("overlapped").exists());
+}
+
+#[test]
 fn a_singleton_stops_while_its_node_is_cut_off() {
     let app = App::new(Store::Redis, SOLE);
     write_sole(&app, &app);

@@ -76,6 +76,19 @@ fn a_broken_config_or_broken_code_leaves_the_old_running() {
 }
 
 #[test]
+fn a_process_that_dies_in_its_first_pass_does_not_replace_the_old() {
+    let app = App::new(Store::Sqlite, "[process.loop]\ncommand = 'php loop.php'");
+    let script =
+        |step: &str| app.php("loop.php", &format!("$p = new Drover\\Process(); while ($p->running()) {step};"));
+    script("$p->sleep(1)");
+    let node = app.run();
+    let old = running(&node, "loop", 1);
+    script("no_such_function()");
+    app.cli("reload").fails(1, "cannot boot");
+    assert_eq!(running(&node, "loop", 1), old);
+}
+
+#[test]
 fn a_pool_at_no_workers_still_has_its_new_code_tried() {
     let app = php_app(Store::Sqlite, "min = 0\nmax = 2", "");
     let node = app.run();

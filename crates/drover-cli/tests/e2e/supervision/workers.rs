@@ -1,7 +1,7 @@
 //! Whatever a handler does harms only its own job.
 
 use super::*;
-use crate::support::{assert_contains, on_both_stores};
+use crate::support::{assert_contains, on_both_stores, sized};
 
 on_both_stores!(
     a_dead_worker_fails_only_the_job_that_it_was_taking,
@@ -38,7 +38,7 @@ fn a_dead_worker_fails_only_the_job_that_it_was_taking(store: Store) {
 }
 
 fn a_job_blocked_in_sleep_runs_once(store: Store) {
-    let seconds = if at_full_size() { 60 } else { 13 };
+    let seconds = sized(13, 60);
     let handler =
         "$worker->handle('nap', fn ($s) => file_put_contents('naps', \"1\\n\", FILE_APPEND) ? sleep($s) : 1);";
     let app = php_app(store, "count = 2", handler);
@@ -96,7 +96,7 @@ fn a_pool_that_cannot_boot_spends_no_attempts_and_recovers(store: Store) {
     let node = app.run();
     let id = node.push(json!({ "type": "pid" }));
 
-    let tries = if at_full_size() { 12 } else { 6 };
+    let tries = sized(6, 12);
     for file in ["boots", "feed-boots"] {
         let times: Vec<_> = (1..=tries).map(|count| wait_for_numbers(&app, file, count)[count - 1]).collect();
         let waits = times.windows(2).map(|pair| pair[1] - pair[0]);
