@@ -47,8 +47,8 @@ fn an_interrupted_job_runs_again_at_no_cost(store: Store) {
     };
     let timeout = |_: &Node| drop(app.cli("stop --timeout 0.2").ok());
     let grace = |node: &Node| node.signal(Signal::TERM);
-    let ways: [(&str, &dyn Fn(&Node)); 3] = [("", &second_signal), ("", &timeout), ("grace = 0.2", &grace)];
-    for (before, (settings, interrupt)) in ways.into_iter().enumerate() {
+    let ways: [&dyn Fn(&Node); 3] = [&second_signal, &timeout, &grace];
+    for (before, (interrupt, settings)) in ways.into_iter().zip(["", "", "grace = 0.2"]).enumerate() {
         app.configure(&format!("{POOL}queues = ['later']\n{settings}"));
         let mut node = app.run();
         let worker = wait_for_numbers(&app, "held", before + 1)[before];

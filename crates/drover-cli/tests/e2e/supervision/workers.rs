@@ -91,7 +91,7 @@ fn a_pool_that_cannot_boot_spends_no_attempts_and_recovers(store: Store) {
         file_put_contents($argv[1] ?? 'boots', intdiv(hrtime(true), 1000000) % 1000000000 . "\n", FILE_APPEND);
         if (!file_exists('database')) { echo "database is down\n"; exit(3); }
     "#;
-    let app = php_app(store, "[process.feed]\ncommand = 'php feed.php feed-boots'", &needs_database);
+    let app = php_app(store, "[process.feed]\ncommand = 'php feed.php feed-boots'", needs_database);
     app.php("feed.php", &format!("{needs_database} (new Drover\\Process())->run();"));
     let node = app.run();
     let id = node.push(json!({ "type": "pid" }));
