@@ -19,8 +19,6 @@ export class Worker {
   #idleAfter;
   /** @type {{ start: ((hello: Hello) => unknown)[], idle: (() => unknown)[], stop: (() => unknown)[] }} */
   #hooks = { start: [], idle: [], stop: [] };
-  /** @type {Promise<Handlers> | undefined} */
-  #started;
   /** @type {JobLoop | undefined} */
   #loop;
 
@@ -101,13 +99,10 @@ export class Worker {
    *
    * @param {Hello} hello
    */
-  start(hello) {
-    this.#started ??= (async () => {
-      this.#handlers.args = hello.args;
-      for (const hook of this.#hooks.start) await hook(hello);
-      return this.#handlers;
-    })();
-    return this.#started;
+  async start(hello) {
+    this.#handlers.args = hello.args;
+    for (const hook of this.#hooks.start.splice(0)) await hook(hello);
+    return this.#handlers;
   }
 
   /** @param {'idle' | 'stop'} event */

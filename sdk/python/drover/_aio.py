@@ -7,6 +7,7 @@ in a handler. A process that has no coroutine never makes that loop.
 import asyncio
 import contextvars
 import inspect
+import os
 import select
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,7 +17,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ._job import Job
-from ._runtime import report
+from ._runtime import end_fork, report
 
 T = TypeVar("T")
 
@@ -155,10 +156,14 @@ async def _outcome(awaitable: Awaitable[Any], job: Job | None) -> _Outcome:
 
 
 def _plain_outcome(function: Callable[[], Any]) -> _Outcome:
+    caller = os.getpid()
     try:
-        return function(), None
+        outcome: _Outcome = function(), None
     except BaseException as error:
-        return None, error
+        outcome = None, error
+    if os.getpid() != caller:
+        end_fork(failed=outcome[1] is not None)
+    return outcome
 
 
 def _unwrap(outcome: _Outcome) -> Any:

@@ -19,7 +19,7 @@ from . import _aio
 from ._job import Hello
 from ._protocol import frames
 from ._protocol.channel import INPUT, Channel, Message
-from ._runtime import report, to_seconds
+from ._runtime import end_fork, report, to_seconds
 from ._timers import Timers
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -208,8 +208,7 @@ class Process:
         finally:
             self._in_callback = nested
         if os.getpid() != caller:
-            # A fork has come back from the callback, and would run its parent's timers a second time.
-            os._exit(0)
+            end_fork(failed=False)
 
     def _report(self, what: str, error: Exception) -> None:
         if not self._hooks["error"]:

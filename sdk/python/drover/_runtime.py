@@ -3,7 +3,9 @@
 import logging
 import math
 import os
+import sys
 from datetime import timedelta
+from typing import NoReturn
 
 log = logging.getLogger("drover")
 
@@ -14,6 +16,12 @@ def env(name: str) -> str:
 
 def report(what: str, error: BaseException) -> None:
     log.error("drover: %s failed", what, exc_info=error)
+
+
+def end_fork(*, failed: bool) -> NoReturn:
+    """For a fork that has come back from a callback: all that would follow is its parent's to do."""
+    sys.stdout.flush()
+    os._exit(int(failed))
 
 
 def to_seconds(what: str, duration: float | timedelta) -> float:

@@ -137,4 +137,13 @@ def _option(name: str, value: Any) -> Any:
         return str(value)
     if isinstance(value, datetime):
         return value.timestamp()
+    return value if name == "then" else _in_seconds(value)
+
+
+def _in_seconds(value: Any) -> Any:
+    """A backoff may hold durations at any depth."""
+    if isinstance(value, Mapping):
+        return {key: _in_seconds(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_in_seconds(part) for part in value]
     return value.total_seconds() if isinstance(value, timedelta) else value

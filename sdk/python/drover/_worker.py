@@ -99,11 +99,14 @@ class Worker:
 
     def run(self) -> None:
         """Serves the node that started this process, until it says stop."""
+        if _handlers_only():
+            return
         if _aio.on_a_loop():
             raise RuntimeError("run() would block the event loop; use `await worker.run_async()`")
         if self._concurrency > 1:
             _aio.block_on(self.run_async())
-        elif channel := _connect():
+        else:
+            channel = _connect()
             with _booting(channel):
                 self._start(channel.hello)
             self._loop = OneAtATime(channel, self._handlers, self._idle_hooks, self._idle_after)
@@ -112,7 +115,8 @@ class Worker:
 
     async def run_async(self) -> None:
         """As run(), on an event loop of your own."""
-        if channel := _connect():
+        if not _handlers_only():
+            channel = _connect()
             with _booting(channel):
                 for hook in self._start_hooks:
                     await _aio.call_async(hook, channel.hello)
@@ -128,12 +132,14 @@ class Worker:
         return self._handlers
 
 
-def _connect() -> Channel | None:
-    """None when the script is wanted only for its handlers."""
-    if Worker._loading:
-        return None
+def _handlers_only() -> bool:
+    """Whether the script is being run for a sync client, which needs no loop."""
+    return Worker._loading or (env("DROVER_URL").startswith("sync") and not env("DROVER_PROTOCOL"))
+
+
+def _connect() -> Channel:
     channel = Channel.open()
-    if channel is None and not env("DROVER_URL").startswith("sync"):
+    if channel is None:
         command = json.dumps(shlex.join([os.path.basename(sys.executable), *sys.orig_argv[1:]]), ensure_ascii=False)
         print("This is a Drover worker, and Drover starts it. Put this in drover.toml, then run `drover run`:\n",
               "    [pool.python]", f"    worker = {command}", sep="\n", file=sys.stderr)  # fmt: skip

@@ -1,15 +1,13 @@
 """Takes job after job from the node. This is the hot path: every call in it is paid for by every job."""
 
 import asyncio
-import os
-import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _aio
 from .._job import Job
-from .._runtime import report
+from .._runtime import end_fork, report
 from . import frames
 from .channel import Channel, Message
 from .handlers import Handlers
@@ -35,9 +33,7 @@ class JobLoop:
 
     def _close(self, job: Job, answer: str) -> None:
         if self._channel.forked:
-            # A fork has come back from the handler. The job and the pipes are its parent's.
-            sys.stdout.flush()
-            os._exit(0 if answer.startswith('{"op":"done"') else 1)
+            end_fork(failed=not answer.startswith('{"op":"done"'))
         job._link = None
         del self._channel.unanswered[job._ref]
         if self._handlers.exit_asked:

@@ -1,0 +1,101 @@
+"""What is particular to the Python SDK."""
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
+from uuid import UUID
+
+import pytest
+
+import drover
+from rig import ADMIN, PYTHON, THREADS, until
+
+
+@pytest.mark.parametrize("sdk", [PYTHON, THREADS])
+class TestWorker:
+    @pytest.fixture
+    def node(self, stage, sdk):
+        return stage.node(sdk.table("pool", "pythonic")).start()
+
+    def test_one_event_loop_lasts_and_runs_between_jobs(self, node):
+        assert node.run("same-loop", id="one")["result"] == [True, "one"]
+        assert node.run("own-loop", 7)["result"] == 7
+        (node.folder / "asked").touch()
+        until((node.folder / "answered").exists)
+
+    def test_exceptions_that_asyncio_treats_specially_are_plain_failures(self, node):
+        assert "StopIteration" in node.run("raise", "StopIteration")["error"]["trace"]
+        assert node.run("raise", "CancelledError")["error"]["class"].endswith("CancelledError")
+        assert node.run("exit-in-task")["error"]["message"] == "sys.exit(1) was called"
+
+    def test_the_cause_of_giving_up_is_recorded(self, node):
+        error = node.run("cause")["error"]
+        assert (error["class"], error["message"]) == ("ZeroDivisionError", "division by zero")
+
+    def test_forks_and_programs_cannot_speak_for_the_job(self, node):
+        job = node.run("fork")
+        assert (job["result"], job["log"]) == (0, [])
+        assert node.run("inherited")["result"] == "closed\n"
+
+
+def test_threads_and_forks_share_a_client(stage):
+    client = drover.Client(stage.node().start().url, token=ADMIN)
+
+    def round_trips(name):
+        return all(client.get(client.push("echo", [name, n]))["payload"] == [name, n] for n in range(20))
+
+    assert round_trips("before")
+    if (child := os.fork()) == 0:
+        os._exit(0 if round_trips("fork") else 1)
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(round_trips, "abcd"))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_python_types_serve_as_options(stage):
+    client = drover.Client(stage.node().start().url, token=ADMIN)
+    at = datetime(2999, 1, 1, 8, tzinfo=timezone(timedelta(hours=8)))
+    backoff = {"first": timedelta(seconds=2), "max": "1m"}
+    job = client.get(client.push("echo", id=UUID(int=1), run_at=at, timeout=timedelta(minutes=2), backoff=backoff))
+    assert (job["id"], job["run_at"]) == (str(UUID(int=1)), "2999-01-01T00:00:00.000Z")
+    with pytest.raises(drover.InvalidInput, match="datetime"):
+        client.push("echo", {"at": at})
+
+
+def test_waits_hold_up_neither_the_event_loop_nor_a_push(stage):
+    client = drover.AsyncClient(stage.node().start().url, token=ADMIN)
+
+    async def wait_and_cancel():
+        id = await client.push("echo")
+        waits = [asyncio.create_task(client.wait(id, 3600)) for _ in range(40)]
+        await client.push("echo")
+        await client.cancel(id)
+        return {job["state"] for job in await asyncio.gather(*waits)}
+
+    assert asyncio.run(wait_and_cancel()) == {"cancelled"}
+
+
+def test_a_sync_async_client_runs_handlers_on_the_callers_loop():
+    worker = drover.Worker()
+    client = drover.AsyncClient.sync(worker)
+
+    @worker.handle("loop")
+    async def loop_id():
+        return id(asyncio.get_running_loop())
+
+    async def same():
+        return (await client.get(await client.push("loop")))["result"] == await loop_id()
+
+    assert asyncio.run(same())
+
+
+def test_a_handler_that_could_never_run_is_refused_at_once():
+    def generator(payload):
+        yield payload
+
+    for handler in (generator, lambda a, b, c: None, "not callable"):
+        with pytest.raises(TypeError, match="handler"):
+            drover.Worker().handle("type", handler)
+    with pytest.raises(TypeError, match="type"):
+        drover.Worker().handle(generator)

@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { Client, InvalidInput, Job, Worker } from '../src/index.mjs';
+
+test('an async generator is pushed in order, under ids that sort the same way', async () => {
+  async function* jobs() {
+    for (let n = 0; n < 5000; n++) yield { type: 'count', payload: n };
+  }
+  const client = Client.fake();
+  const ids = await client.pushMany(jobs());
+  assert.deepEqual(ids, ids.toSorted());
+  assert.equal((await client.get(ids[4999])).payload, 4999);
+});
+
+test('a Date is a time, and an invalid one is not taken for now', async () => {
+  const client = Client.fake();
+  await client.push('report', null, { runAt: new Date(0) });
+  assert.equal(client.pushed()[0].run_at, '1970-01-01T00:00:00.000Z');
+  await assert.rejects(client.push('report', null, { runAt: new Date('soon') }), InvalidInput);
+});
+
+test('a start hook may push through a sync client', async () => {
+  const worker = new Worker().handle('echo', (payload) => payload);
+  const client = Client.sync(worker);
+  worker.onStart(async () => {
+    await null;
+    await client.push('echo', 1);
+  });
+  await client.push('echo', 2);
+  assert.equal((await client.queues()).default.counts.done, 2);
+});
+
+test('a Job made for a unit test needs no node', () => {
+  const job = new Job({ attempt: 3 });
+  job.progress(50);
+  assert.deepEqual([job.attempt, job.cancelled(), job.signal.aborted], [3, false, false]);
+});
