@@ -6,9 +6,11 @@ mod dispatcher;
 mod driver;
 mod line;
 mod pace;
+mod rotation;
 mod runs;
 mod seats;
 mod turns;
+mod wants;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,7 +1,7 @@
 //! Decides what a pool does: which held job goes to which seat, and when it has to act next.
 //!
-//! It never waits, and is told the time. `runs.rs` adds what happens to a job on a seat, and `turns.rs` what is asked
-//! of the store.
+//! It never waits, and is told the time. `runs.rs` adds what happens to a job on a seat, and `turns.rs` and `wants.rs`
+//! what is asked of the store.
 
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,7 @@ use drover_store::{Holder, Wake};
 use foldhash::HashMap;
 
 use super::line::{Line, Supply};
+use super::rotation::Rotation;
 use super::runs::{Doom, Run};
 use super::seats::Seats;
 use super::turns::Schedule;
@@ -37,8 +38,8 @@ pub(super) struct Dispatcher {
     pub lines: Vec<Line>,
     /// The lines that it serves now, in the plan's order.
     pub served: Vec<usize>,
-    /// Whose turn it is among `served`.
-    rotation: usize,
+    pub claiming: Rotation,
+    giving: Rotation,
     pub seats: Seats,
     pub runs: HashMap<Ticket, Run>,
     next_ticket: Ticket,
@@ -60,7 +61,8 @@ impl Dispatcher {
             plan: plan.clone(),
             lines: Vec::new(),
             served: Vec::new(),
-            rotation: 0,
+            claiming: Rotation::default(),
+            giving: Rotation::default(),
             seats: Seats::default(),
             runs: HashMap::default(),
             next_ticket: 1,
@@ -124,7 +126,7 @@ impl Dispatcher {
                 self.lines.len() - 1
             });
             self.lines[index].wake();
-            if !self.served.contains(&index) {
+            if !std::mem::replace(&mut self.lines[index].served, true) {
                 self.served.push(index);
             }
         }
@@ -134,7 +136,10 @@ impl Dispatcher {
 
     fn serve_nothing(&mut self) {
         self.served.clear();
-        self.lines.iter_mut().for_each(Line::hand_back_held);
+        for line in &mut self.lines {
+            line.served = false;
+            line.hand_back_held();
+        }
     }
 
     fn stop(&mut self) {
@@ -210,7 +215,8 @@ impl Dispatcher {
     /// Gives a seat up to `count` held jobs, and returns how many.
     fn give(&mut self, seat: u64, count: usize, ahead: bool) -> usize {
         for given in 0..count {
-            let Some(index) = self.next_line(|line| !line.held.is_empty()) else { return given };
+            let holding = self.giving.pick(&self.lines, &self.served, self.plan.strict, |line| !line.held.is_empty());
+            let Some(index) = holding else { return given };
             let line = &mut self.lines[index];
             let (Some(held), Some(state)) = (line.held.pop_front(), self.seats.0.get_mut(&seat)) else { return given };
             let ticket = self.next_ticket;
@@ -225,16 +231,6 @@ impl Dispatcher {
             self.begin_run(ticket, Run::new(held.job, index, seat, ahead));
         }
         count
-    }
-
-    /// The line whose turn it is, among the served ones that are `eligible`.
-    pub fn next_line(&mut self, eligible: impl Fn(&Line) -> bool) -> Option<usize> {
-        let (count, first) = (self.served.len(), if self.plan.strict { 0 } else { self.rotation });
-        let position = (first..first + count)
-            .map(|position| position % count)
-            .find(|position| eligible(&self.lines[self.served[*position]]))?;
-        self.rotation = position + 1;
-        Some(self.served[position])
     }
 
     /// When the oldest job that could be claimed became ready.

@@ -13,7 +13,7 @@ use super::dispatcher::{Dispatcher, Now};
 use super::{Event, Plan};
 use crate::complaint::Complaint;
 use crate::upkeep::next_wake;
-use crate::{Drover, Record, Result};
+use crate::{Drover, Record, Result, StoreError};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -62,6 +62,14 @@ pub(super) async fn drive(
         dispatcher.dispatch();
         if dispatcher.has_given_up() {
             return tracing::warn!("stopping with outcomes that the store does not have; those jobs will run again");
+        }
+
+        // The call in flight may have claimed jobs, but waiting for a store that is away would not get them back sooner.
+        if dispatcher.is_done()
+            && !dispatcher.schedule.is_settling()
+            && matches!(drover.store().health(), Err(StoreError::Unavailable(_)))
+        {
+            return;
         }
 
         if call.is_terminated() {

@@ -35,6 +35,8 @@ pub(super) struct Held {
 pub(super) struct Line {
     pub queue: QueueName,
     pub settings: Arc<QueueSettings>,
+    /// False once the pool only finishes the jobs that it has of this queue.
+    pub served: bool,
     pub supply: Supply,
     /// A wake has come since the turn in flight was sent, so what that turn says of the supply may be old.
     pub woken: bool,
@@ -61,6 +63,7 @@ impl Line {
         Self {
             queue,
             settings,
+            served: false,
             supply: Supply::Maybe,
             woken: false,
             pace: Pace::default(),

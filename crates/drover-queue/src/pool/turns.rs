@@ -15,6 +15,8 @@ use crate::runner::Ticket;
 
 /// The heartbeat, which is also the slow poll behind the wakes.
 const BEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// A queue with nothing to claim and nothing running is asked only at every so many beats.
+const DRY_BEATS: usize = 5;
 /// How often running jobs' progress and logs are stored.
 const NOTE_INTERVAL: Duration = Duration::from_millis(100);
 /// While there is plenty in hand, outcomes may gather this long, so that a turn's fixed cost is shared by more jobs.
@@ -26,6 +28,7 @@ const TOO_LATE: Duration = Duration::from_secs(5);
 pub(super) struct Schedule {
     turn: u64,
     beat_at: Instant,
+    beats: usize,
     /// When notes may next be stored.
     notes_at: Instant,
     has_notes: bool,
@@ -52,6 +55,7 @@ impl Schedule {
         Self {
             turn: 0,
             beat_at: now,
+            beats: 0,
             notes_at: now,
             has_notes: false,
             linger_until: None,
@@ -66,6 +70,11 @@ impl Schedule {
 
     pub fn beat_now(&mut self, now: Instant) {
         self.beat_at = now;
+    }
+
+    /// Whether the turn in flight carries outcomes.
+    pub fn is_settling(&self) -> bool {
+        self.in_flight.iter().any(|asked| !asked.subjects.is_empty())
     }
 
     pub fn next_alarm(&self) -> Instant {
@@ -83,6 +92,7 @@ impl Dispatcher {
         let beat = self.schedule.beat_at <= now;
         if beat {
             self.schedule.beat_at = now + BEAT_INTERVAL;
+            self.schedule.beats += 1;
             self.check_runs(|_| true);
         }
         if self.schedule.has_notes && self.schedule.notes_at <= now {
@@ -94,15 +104,18 @@ impl Dispatcher {
         }
         self.schedule.linger_until = None;
         self.schedule.max_payload = self.drover.max_payload();
-        for line in &mut self.lines {
+        // Those that are idle catch up when they are next woken.
+        for line in self.lines.iter_mut().filter(|line| beat || line.has_supply()) {
             line.settings = self.drover.queue_settings(&line.queue);
         }
 
         let mut asks = Vec::new();
         for (index, want) in self.wants().into_iter().enumerate() {
-            let (line, served) = (&self.lines[index], self.served.contains(&index));
+            let line = &self.lines[index];
             let has_news = !line.moves.is_empty() || !line.checks.is_empty();
-            if want > 0 || has_news || (served && (beat || line.supply == Supply::Maybe)) {
+            let polled =
+                beat && (line.supply != Supply::Dry || (self.schedule.beats + index).is_multiple_of(DRY_BEATS));
+            if want > 0 || has_news || (line.served && (polled || line.supply == Supply::Maybe)) {
                 asks.push(self.ask(index, want));
             }
         }
@@ -124,32 +137,6 @@ impl Dispatcher {
         let busy = self.lines.iter().any(|line| line.in_hand() > 0);
         busy && self.lines.iter().all(content)
             && *self.schedule.linger_until.get_or_insert(self.now.instant + LINGER) > self.now.instant
-    }
-
-    /// How many jobs to claim for each line.
-    fn wants(&mut self) -> Vec<usize> {
-        let mut wants = vec![0; self.lines.len()];
-        // Settling can free a limit or a lane, but that is worth a try only when no queue is known to have jobs.
-        let any_supply = self.served.iter().any(|index| self.lines[*index].has_supply());
-        let worth_asking = |line: &Line| if any_supply { line.has_supply() } else { !line.moves.is_empty() };
-        let asked = self.served.iter().copied().filter(|index| worth_asking(&self.lines[*index]));
-        let asked: Vec<_> = asked.take(if self.plan.strict { 1 } else { usize::MAX }).collect();
-
-        let held: usize = self.lines.iter().map(|line| line.held.len()).sum();
-        let idle = self.seats.free().saturating_sub(held).min(BATCH_JOBS);
-        for _ in 0..idle {
-            let Some(index) = self.next_line(worth_asking) else { break };
-            wants[index] += 1;
-        }
-        // If one queue cannot be held, none is: it would never find a slot free.
-        let slots = self.seats.slots();
-        if asked.iter().all(|index| self.lines[*index].allowance(slots) > 0) {
-            for index in &asked {
-                let line = &self.lines[*index];
-                wants[*index] += line.allowance(slots).div_ceil(asked.len()).saturating_sub(line.in_hand());
-            }
-        }
-        wants
     }
 
     fn ask(&mut self, index: usize, want: usize) -> Ask {
@@ -196,7 +183,7 @@ impl Dispatcher {
     }
 
     fn on_claimed(&mut self, index: usize, answer: Exchanged, sent: Instant) {
-        let (now, served, line) = (self.now.instant, self.served.contains(&index), &mut self.lines[index]);
+        let (now, line) = (self.now.instant, &mut self.lines[index]);
         line.failures_in_a_row = answer.failures_in_a_row;
         line.supply = match answer.next {
             Next::Now(since) => Supply::Ready(since),
@@ -211,7 +198,7 @@ impl Dispatcher {
         line.pace.claimed(jobs.len(), jobs.iter().map(|job| job.size()).sum());
         line.wary = jobs.iter().any(|job| job.story.node_deaths > 0);
         let keep = match () {
-            () if !served || line.returning || now - sent > TOO_LATE => 0,
+            () if !line.served || line.returning || now - sent > TOO_LATE => 0,
             () if line.wary => self.seats.free().saturating_sub(line.held.len()),
             () => jobs.len(),
         };
