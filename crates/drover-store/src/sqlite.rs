@@ -8,6 +8,7 @@ mod moves;
 mod places;
 mod reads;
 mod records;
+mod room;
 mod session;
 mod upkeep;
 mod writer;
@@ -25,6 +26,9 @@ use crate::{
     Beat, Enqueue, Enqueued, Error, Exchanged, FollowUp, Limits, Move, Moved, Options, Page, Result, Scan, Stamp,
     Stats, Store, Stored, Turn, Upkept, Wake,
 };
+
+/// About what a job takes in the file beyond its own size.
+const ROW_BYTES: usize = 128;
 
 pub(crate) struct SqliteStore {
     writer: Writer,
@@ -60,8 +64,10 @@ impl SqliteStore {
 #[async_trait]
 impl Store for SqliteStore {
     async fn enqueue(&self, call: Arc<Enqueue>) -> Result<Enqueued> {
-        let queue = call.queue.clone();
-        self.change(&queue, Durability::Now, move |session| session.enqueue(&call)).await
+        let sizes =
+            call.entries.iter().map(|entry| entry.size() + ROW_BYTES).chain(call.follow_ups.iter().map(Bytes::len));
+        let adds = if call.essential { 0 } else { sizes.sum::<usize>() as u64 };
+        self.writer.call_adding(adds, Durability::Now, move |db| db.declare(&call.queue)?.enqueue(&call)).await
     }
 
     async fn exchange(&self, turn: Arc<Turn>) -> Result<Vec<Exchanged>> {
@@ -156,10 +162,14 @@ impl Store for SqliteStore {
     }
 }
 
+fn no_room() -> Error {
+    Error::Full("the disk that holds the SQLite file has no room; pushes work again once jobs have drained".into())
+}
+
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => Self::Full("the disk that holds the SQLite file has no room".into()),
+            Some(rusqlite::ErrorCode::DiskFull) => no_room(),
             _ => Self::Unavailable(format!("SQLite: {error}")),
         }
     }

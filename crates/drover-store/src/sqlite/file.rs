@@ -11,6 +11,8 @@ use crate::{Error, FORMAT, Result};
 
 /// "DRVR"
 const APPLICATION_ID: u32 = 0x4452_5652;
+/// How long the log may get before it is moved into the file.
+pub(super) const CHECKPOINT_PAGES: u32 = 4_000;
 /// Outlasts a command that has the file open while no node runs.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
@@ -48,9 +50,9 @@ pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA cache_size = -16384;
-         PRAGMA wal_autocheckpoint = 4000;
          PRAGMA journal_size_limit = 33554432;",
     )?;
+    connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
     Ok((connection, lock))
 }
 

@@ -17,8 +17,10 @@ const HISTORY: [State; 2] = [State::Done, State::Cancelled];
 impl Session<'_> {
     pub fn maintain(&mut self, keep: Keep, full: bool) -> Result<Upkept> {
         self.promote()?;
+        // A full disk has room for only a short transaction.
+        let batch = if full { BATCH_JOBS / 10 } else { BATCH_JOBS };
         // One job first: most calls have nothing to trim, and need not read a batch to learn that.
-        let more_to_trim = self.trim(keep, full, 1)? && self.trim(keep, full, BATCH_JOBS)?;
+        let more_to_trim = self.trim(keep, full, 1)? && self.trim(keep, full, batch)?;
         let first_due = self.earliest(TIMED, &[], 1)?.pop().map(|(_, place)| place.time());
         let next = first_due.map(|due| (due + Duration::from_millis(1)).since(self.now));
 

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, oneshot};
 
-use super::file;
+use super::room::Room;
 use super::session::Database;
+use super::{file, no_room};
 use crate::{Error, Options, Result, Wake};
 
 /// About the longest that a commit stays unsynced, which bounds the finished work that a power cut repeats.
@@ -44,11 +45,13 @@ impl Writer {
         let (wakes, trouble) = (broadcast::Sender::new(1024), Trouble::default());
         let shared = (wakes.clone(), trouble.clone());
         let serve = move || {
-            let database = file::open(&path, options.create)
-                .and_then(|(connection, lock)| Ok((Database::load(connection, options.clock, shared.0)?, lock)));
+            let database = file::open(&path, options.create).and_then(|(connection, lock)| {
+                Ok((Database::load(connection, options.clock, shared.0.clone())?, lock))
+            });
             let _ = opened.send(database.as_ref().map(|_| ()).map_err(Error::clone));
             if let Ok((database, _lock)) = database {
-                Committer { database, trouble: shared.1, syncing: true, unsynced_since: None }.serve(&inbox);
+                let ((wakes, trouble), room) = (shared, Room::new(path));
+                Committer { database, room, wakes, trouble, syncing: true, unsynced_since: None }.serve(&inbox);
             }
         };
         let thread = std::thread::Builder::new().name("drover-sqlite".into()).spawn(serve);
@@ -63,8 +66,18 @@ impl Writer {
         durability: Durability,
         work: impl Fn(&mut Database) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.call_adding(0, durability, work).await
+    }
+
+    /// For new work of `adds` bytes, which a nearly full disk refuses.
+    pub async fn call_adding<T: Send + 'static>(
+        &self,
+        adds: u64,
+        durability: Durability,
+        work: impl Fn(&mut Database) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let call = Box::new(Pending { work, durability, value: None, reply });
+        let call = Box::new(Pending { work, adds, durability, value: None, reply });
         self.calls.as_ref().and_then(|calls| calls.send(call).ok()).ok_or_else(ended)?;
         answer.await.map_err(|_| ended())?
     }
@@ -94,6 +107,7 @@ fn ended() -> Error {
 }
 
 trait Call: Send {
+    fn adds(&self) -> u64;
     fn durability(&self) -> Durability;
     fn run(&mut self, database: &mut Database) -> Result<()>;
     fn answer(self: Box<Self>, committed: Result<()>);
@@ -101,12 +115,17 @@ trait Call: Send {
 
 struct Pending<T, F> {
     work: F,
+    adds: u64,
     durability: Durability,
     value: Option<T>,
     reply: oneshot::Sender<Result<T>>,
 }
 
 impl<T: Send, F: Fn(&mut Database) -> Result<T> + Send> Call for Pending<T, F> {
+    fn adds(&self) -> u64 {
+        self.adds
+    }
+
     fn durability(&self) -> Durability {
         self.durability
     }
@@ -123,6 +142,8 @@ impl<T: Send, F: Fn(&mut Database) -> Result<T> + Send> Call for Pending<T, F> {
 
 struct Committer {
     database: Database,
+    room: Room,
+    wakes: broadcast::Sender<Wake>,
     trouble: Trouble,
     /// Whether the connection is set to sync each commit.
     syncing: bool,
@@ -137,7 +158,7 @@ impl Committer {
         loop {
             if waiting.is_empty() {
                 match lull.map_or_else(|| Ok(inbox.recv()?), |lull| inbox.recv_timeout(lull)) {
-                    Ok(call) => waiting.push(call),
+                    Ok(call) => waiting.extend(self.admit(call)),
                     Err(RecvTimeoutError::Disconnected) => return,
                     Err(RecvTimeoutError::Timeout) => {
                         lull = self.tidy().then_some(Duration::ZERO);
@@ -145,12 +166,36 @@ impl Committer {
                     }
                 }
             }
-            waiting.extend(inbox.try_iter());
+            waiting.extend(inbox.try_iter().filter_map(|call| self.admit(call)));
+            if waiting.is_empty() {
+                continue;
+            }
             let changes = self.database.connection.total_changes();
             self.commit_some(&mut waiting);
             if self.database.connection.total_changes() != changes {
                 lull = Some(SYNC_INTERVAL);
             }
+        }
+    }
+
+    /// Answers a push that there is no room for, and gives any other call back.
+    fn admit(&mut self, call: Box<dyn Call>) -> Option<Box<dyn Call>> {
+        if !self.room.admit(&self.database.connection, call.adds()) {
+            self.note(no_room());
+            if call.adds() > 0 {
+                call.answer(Err(no_room()));
+                return None;
+            }
+        }
+        Some(call)
+    }
+
+    fn note(&mut self, error: Error) {
+        let is_full = matches!(error, Error::Full(_));
+        let before = self.trouble.lock().replace((error, Instant::now()));
+        // Has upkeep drop history now.
+        if is_full && before.is_none_or(|(_, at)| at.elapsed() >= TROUBLE_TIME) {
+            let _ = self.wakes.send(Wake::Missed);
         }
     }
 
@@ -173,7 +218,8 @@ impl Committer {
                 for mut call in waiting.drain(..) {
                     let committed = self.transact(std::slice::from_mut(&mut call)).map(|_| ());
                     if let Err(error @ (Error::Full(_) | Error::Unavailable(_))) = &committed {
-                        *self.trouble.lock() = Some((error.clone(), Instant::now()));
+                        self.note(error.clone());
+                        self.room.measure(&self.database.connection, 0);
                     }
                     call.answer(committed);
                 }

@@ -1,7 +1,7 @@
 use drover_store::testing::RedisServer;
 use serde_json::{Value, json};
 
-use super::{POOL, app_on, runs_of};
+use super::{POOL, app_on, on_small_disk, runs_of};
 use crate::support::{App, Node, sized, wait_until};
 
 fn bulky_job() -> Value {
@@ -40,6 +40,12 @@ fn a_full_redis_refuses_pushes_until_it_has_drained() {
     let redis = RedisServer::start_with(&["--maxmemory", sized("6mb", "128mb")]);
     let app = app_on(&redis.url(), POOL);
     fill_and_drain(&app, &app.run(), "maxmemory");
+}
+
+#[test]
+fn a_full_disk_refuses_pushes_until_sqlite_has_drained() {
+    let app = app_on("sqlite://disk/jobs.db", POOL);
+    fill_and_drain(&app, &app.run_as(on_small_disk(&app, sized("16m", "128m"), "run")), "full");
 }
 
 #[test]
