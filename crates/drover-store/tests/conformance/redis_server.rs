@@ -1,26 +1,12 @@
 //! What only the Redis store does.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use drover_core::State;
 use drover_store::testing::RedisServer;
 use drover_store::{Enqueue, Entry, Error, Options, Wake};
 
 use crate::rig::*;
-
-async fn refusal(url: &str, options: Options) -> Error {
-    drover_store::open(&url.parse().unwrap(), options).await.err().expect("the store is refused")
-}
-
-async fn until(mut condition: impl AsyncFnMut() -> bool) {
-    let waiting = async {
-        while !condition().await {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(secs(60), waiting).await.unwrap();
-}
 
 fn keys(server: &RedisServer) -> Vec<String> {
     let mut keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut server.connect()).unwrap();

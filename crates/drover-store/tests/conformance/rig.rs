@@ -7,8 +7,8 @@ use bytes::Bytes;
 use drover_core::{Job, JobId, Keep, QueueName, State, Time};
 use drover_store::testing::{Cluster, RedisServer, Sentinels, Setup};
 use drover_store::{
-    Admission, Ask, Clock, Enqueue, Enqueued, Entry, Exchanged, Holder, Limits, Move, Moved, Options, Precedence,
-    Pushed, Scan, Stats, Store, StoreUrl, Stored, To, Turn, Upkept,
+    Admission, Ask, Clock, Enqueue, Enqueued, Entry, Error, Exchanged, Holder, Limits, Move, Moved, Options,
+    Precedence, Pushed, Scan, Stats, Store, StoreUrl, Stored, To, Turn, Upkept,
 };
 
 pub const START: Time = Time(1_800_000_000_000);
@@ -27,6 +27,19 @@ pub struct Rig {
 
 pub fn options() -> Options {
     Options { namespace: "test".into(), create: true, confirm_replicas: None, clock: Arc::default() }
+}
+
+pub async fn refusal(url: &str, options: Options) -> Error {
+    drover_store::open(&url.parse().unwrap(), options).await.err().expect("the store is refused")
+}
+
+pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(secs(60), waiting).await.unwrap();
 }
 
 pub fn id(text: &str) -> JobId {
@@ -144,6 +157,10 @@ impl Rig {
             Enqueued::Passed(pushed) => pushed,
             refused => panic!("{refused:?}"),
         }
+    }
+
+    pub async fn try_push(&self, name: &str) -> Result<Enqueued, Error> {
+        self.store.enqueue(Arc::new(Enqueue { entries: vec![entry(name, job())], ..self.call() })).await
     }
 
     pub async fn push_plain(&self, names: &[&str]) -> Vec<Pushed> {

@@ -1,0 +1,52 @@
+//! Finding the primaries of Sentinel and Cluster.
+
+use drover_core::QueueName;
+use drover_store::Wake;
+use drover_store::testing::{Cluster, Sentinels};
+
+use crate::rig::*;
+
+#[tokio::test]
+async fn a_sentinel_that_missed_the_failover_is_outvoted_and_none_is_needed_to_go_on() {
+    let mut sentinels = Sentinels::start();
+    sentinels.settle();
+    let stale = sentinels.sentinels.remove(2);
+    // It goes on naming the old primary, under the first epoch.
+    let old_port = sentinels.servers[0].port();
+    stale.run::<()>("SENTINEL REMOVE main");
+    let promotion = || sentinels.sentinels[0].try_run::<()>("SENTINEL FAILOVER main").is_ok();
+    until(async || promotion()).await;
+    until(async || sentinels.primary() == 1).await;
+    sentinels.servers[0].kill();
+    until(async || sentinels.sentinels[0].info("master0").contains(&sentinels.servers[1].address())).await;
+    stale.run::<()>(&format!("SENTINEL MONITOR main 127.0.0.1 {old_port} 2"));
+
+    let rig = Rig::at(&sentinels.url().replace("//", &format!("//{},", stale.address()))).await;
+    rig.push_plain(&["a"]).await;
+    sentinels.sentinels.clear();
+    sentinels.servers[1].run::<()>("CLIENT KILL TYPE normal");
+    until(async || rig.try_push("b").await.is_ok()).await;
+    assert_eq!(sentinels.servers[1].run::<u32>("HLEN test:{default}:jobs"), 2);
+}
+
+#[tokio::test]
+async fn queues_spread_over_a_cluster_and_outlive_the_shard_that_lists_them() {
+    let cluster = Cluster::start();
+    let mut rig = Rig::at(&format!("redis+cluster://{}", cluster.nodes[5].address())).await;
+    let mut wakes = rig.store.wakes();
+    assert_eq!(wakes.recv().await, Ok(Wake::Missed));
+    let queues = ["b", "c", "a"].map(|name| name.parse::<QueueName>().unwrap());
+    for (shard, queue) in cluster.nodes.iter().zip(&queues) {
+        rig.queue = queue.clone();
+        rig.push_plain(&["job"]).await;
+        assert_eq!(shard.run::<u32>(&format!("HLEN test:{{{queue}}}:jobs")), 1);
+        until(async || wakes.try_recv() == Ok(Wake::Ready(queue.clone()))).await;
+    }
+    assert_eq!(rig.store.locate(&id("job")).await.unwrap().len(), 3);
+
+    let flushed = cluster.primary_of("~drover");
+    cluster.nodes[flushed].run::<()>("FLUSHALL");
+    let left = rig.store.queues().await.unwrap();
+    assert!(left.len() == 2 && !left.contains(&queues[flushed]), "{left:?}");
+    assert_eq!(cluster.nodes[flushed].run::<u32>("SCARD test:{~drover}:queues"), 2);
+}
