@@ -84,6 +84,8 @@ impl Drover {
         if let Some(id) = &batch.id
             && let Some(existing) = self.find_batch(id).await?
         {
+            // Adds nothing, and returns once the first push is as durable as an answer promises.
+            self.commit(Enqueue { essential: true, ..self.enqueue_to(&scope()) }).await?;
             return Ok(existing);
         }
         let (ledger, follow_ups) = open_ledger(batch, self.now());

@@ -159,12 +159,16 @@ impl Store for RedisStore {
 
     async fn follow_ups(&self, queue: &QueueName, delivered: u64) -> Result<Vec<FollowUp>> {
         let call = self.prepare(&scripts::FOLLOW_UPS, queue, vec![("delivered", delivered.into())], &[]);
-        let ((first, page), confirmation) = call.run_unconfirmed::<(u64, Vec<Vec<u8>>)>().await?;
+        let (page, confirmation) = call.run_unconfirmed::<Vec<Vec<u8>>>().await?;
         // Nothing is delivered that a failover could take back: the job would run again and leave it a second time.
         if !page.is_empty() {
             confirmation.await?;
         }
-        Ok((first..).zip(page).map(|(number, content)| FollowUp { number, content: content.into() }).collect())
+        let follow_ups = page.into_iter().map(Bytes::from).map(|mut content| {
+            let number = read_number(&content.split_to(content.len().min(8)));
+            FollowUp { number, content }
+        });
+        Ok(follow_ups.collect())
     }
 
     async fn set_paused(&self, queue: &QueueName, paused: bool) -> Result<()> {

@@ -111,11 +111,11 @@ pub struct Upkept {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Beat {
     pub holder: Holder,
-    /// Its latest turn, or `None` if the store knows that it has died.
+    /// Its latest turn, or another number if it has repeated that. `None` if the store knows that it has died.
     pub turn: Option<u64>,
 }
 
-/// Something that a transition left to be done elsewhere. Numbers rise by one, from 1, in each queue.
+/// Something that a transition left to be done elsewhere. Numbers rise within a queue, and are never reused.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FollowUp {
     pub number: u64,

@@ -91,7 +91,7 @@ impl Drover {
         shipments: &[Shipment],
         unpack: impl Fn(&Parcel) -> Entry,
     ) -> Result<()> {
-        let mut saved = self.record(queue, cursor).await?;
+        let (mut saved, mut confirmed) = (self.record(queue, cursor).await?, false);
         loop {
             let taken = saved.as_deref().and_then(|text| str::from_utf8(text).ok()?.parse().ok()).unwrap_or(0);
             let (mut entries, mut last) = (Vec::new(), None);
@@ -102,7 +102,11 @@ impl Drover {
                 entries.extend(parcels.iter().map(&unpack));
                 last = Some(number);
             }
-            let Some(value) = last.map(|number| Bytes::from(number.to_string())) else { return Ok(()) };
+            // A cursor that was only read may yet be lost in a failover, so it is written back before it is relied on.
+            if std::mem::replace(&mut confirmed, true) && last.is_none() {
+                return Ok(());
+            }
+            let value = Bytes::from(last.unwrap_or(&taken).to_string());
             let guard = Some(Swap { key: cursor.into(), expect: saved, value: Some(value.clone()) });
             saved = match self.commit(Enqueue { entries, guard, essential: true, ..self.enqueue_to(queue) }).await? {
                 Guarded::Passed(()) => Some(value),

@@ -84,7 +84,10 @@ impl<'a> Play<'a> {
             12..16 => self.operate().await,
             16 => {
                 self.rig.store.set_paused(&self.rig.queue, self.random.u8(..4) == 0).await.unwrap();
-                format!("{:?}", self.rig.store.follow_ups(&self.rig.queue, self.random.u64(..30)).await)
+                let after = async |delivered| self.rig.store.follow_ups(&self.rig.queue, delivered).await.unwrap();
+                // Each store numbers them in its own way.
+                let delivered = after(0).await.get(self.random.usize(..6)).map_or(0, |follow_up| follow_up.number);
+                format!("{:?}", after(delivered).await.iter().map(|follow_up| &follow_up.content).collect::<Vec<_>>())
             }
             _ => {
                 self.rig.advance(Duration::from_millis(self.random.u64(..9_000)));

@@ -44,10 +44,13 @@ async fn follow_ups_come_only_from_applied_moves_and_stay_until_delivered(mut ri
         let page = rig.store.follow_ups(&rig.queue, delivered).await.unwrap();
         page.into_iter().map(|follow_up| (follow_up.number, follow_up.content)).collect::<Vec<_>>()
     };
-    assert_eq!(after(1).await, [(2, "second".into()), (3, "third".into())]);
-    assert_eq!(after(0).await.len(), 2);
+    let all = after(0).await;
+    assert_eq!(all.iter().map(|(_, content)| content).collect::<Vec<_>>(), ["first", "second", "third"]);
+    assert!(all.is_sorted_by(|earlier, later| earlier.0 < later.0));
+    assert_eq!(after(all[0].0).await, all[1..]);
+    assert_eq!(after(0).await, all[1..]);
     assert!(rig.maintain().await.has_follow_ups);
-    assert_eq!(after(3).await, []);
+    assert_eq!(after(all[2].0).await, []);
     assert!(!rig.maintain().await.has_follow_ups);
 }
 

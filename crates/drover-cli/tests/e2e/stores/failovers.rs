@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use drover_store::testing::{Cluster, Sentinels, Setup};
 use serde_json::json;
 
-use super::{POOL, app_on, wait_for_run};
+use super::{POOL, app_on, runs_of, wait_for_run};
 use crate::support::{App, Http, Node, sized, wait_until};
 
 /// On three different shards of a new cluster.
@@ -121,4 +121,34 @@ fn a_cluster_is_resharded_and_failed_over_without_loss() {
         cluster.settle();
     }
     load.assert_nothing_lost();
+}
+
+#[test]
+fn the_trouble_of_one_shard_repeats_and_drops_nothing_on_another() {
+    let cluster = Cluster::start();
+    let app = app_on(&cluster.url(), &format!("{POOL}queues = ['a', 'b']"));
+    let node = app.run();
+    let chain = json!({ "type": "note", "queue": "b", "then": [{ "type": "note", "queue": "a" }] });
+    node.push_many([chain.clone(), chain.clone()]);
+    wait_until("the chains to end", || node.count("a", "done") == 2);
+
+    // The other shard still knows how many follow-ups it has had from this one.
+    cluster.nodes[cluster.primary_of("b")].run::<()>("FLUSHALL");
+    node.push(&chain);
+    wait_until("a new chain to end", || node.count("a", "done") == 3);
+
+    let running = node.push(json!({ "type": "gated", "queue": "a" }));
+    wait_for_run(&app, &running);
+    let (shard, slot) = (&cluster.nodes[cluster.primary_of("b")], cluster.nodes[0].run::<u16>("CLUSTER KEYSLOT b"));
+    let target: String = cluster.nodes[cluster.primary_of("a")].run("CLUSTER MYID");
+    shard.run::<()>(&format!("CLUSTER SETSLOT {slot} MIGRATING {target}"));
+    let began = Instant::now();
+    // Longer than the silence after which a node's jobs are taken back.
+    while began.elapsed() < Duration::from_secs(14) {
+        node.post("/v1/jobs", &chain).refused(503, "moving the keys");
+    }
+    shard.run::<()>(&format!("CLUSTER SETSLOT {slot} STABLE"));
+    app.write("gate", "");
+    node.wait_for_state(&running, "done");
+    assert_eq!(runs_of(&app, &running), 1);
 }

@@ -148,7 +148,9 @@ local function read_follow_ups(bytes, at, count, wanted)
     local content
     content, at = read('>I4c0', bytes, at)
     if wanted then
-      put(new_follow_ups, content)
+      -- By the clock, so that a shard which has lost its latest writes gives out no number that a receiver has passed.
+      meta.follow_up = math.max(meta.follow_up + 1, now * 1024)
+      put(new_follow_ups, pack('>I8', meta.follow_up) .. content)
       wakes.follow_ups = true
     end
   end

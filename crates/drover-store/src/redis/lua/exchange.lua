@@ -59,10 +59,13 @@ local function claimed_by()
   return ids, members
 end
 
-local latest = tonumber(command('HGET', TURNS, holder)) or 0
+-- A repeat changes the beat too: a holder repeats its turn for as long as any of its queues' shards is away.
+local REPEAT = 2 ^ 44
+local beat = tonumber(command('HGET', TURNS, holder)) or 0
+local latest = beat % REPEAT
 local exceptions, freed, ids, members = false, false, {}, {}
 if call.turn >= latest then
-  command('HSET', TURNS, holder, call.turn)
+  command('HSET', TURNS, holder, call.turn > latest and call.turn or (beat + REPEAT) % (256 * REPEAT))
   exceptions, freed = apply()
   ids, members = (call.turn > latest and claim or claimed_by)()
 end

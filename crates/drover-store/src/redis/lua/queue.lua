@@ -10,13 +10,13 @@ local CLAIMS = KEYS[RUNNING + 1] -- hash: id -> its claim, which the jobs of one
 local JOBS = KEYS[9] -- hash: id -> its first slot header, then its body
 local SLOTS = KEYS[10] -- hash: id -> slot header, then its story; only for a job that has moved
 local META = KEYS[11] -- string: counters, as MessagePack
-local TURNS = KEYS[12] -- hash: holder -> its latest turn
+local TURNS = KEYS[12] -- hash: holder -> its beat: its latest turn, and above that how often it was repeated
 local CANCELS = KEYS[13] -- set: running jobs that are to be cancelled
 local HOLDS = KEYS[14] -- hash: id -> the unique key and the lane that it has to release
 local UNIQUES = KEYS[15] -- hash: unique key -> id
 local LANES = KEYS[16] -- hash: lane -> jobs that have their turn, jobs that are blocked
 local STARTS = KEYS[17] -- list: the times of the latest starts, newest first
-local FOLLOW_UPS = KEYS[18] -- list
+local FOLLOW_UPS = KEYS[18] -- list: number, then content
 local RECORDS = KEYS[19] -- hash
 local RECORD_KEYS = KEYS[20] -- sorted set
 
