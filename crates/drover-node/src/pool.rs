@@ -1,6 +1,7 @@
 //! `[pool.X]`: the runners that give its jobs to child processes, and how many of those there are.
 
 pub(crate) mod command;
+pub(crate) mod execution;
 mod job_log;
 mod place;
 mod printed;

@@ -41,9 +41,18 @@ pub enum Guarded<T> {
 
 impl Drover {
     pub async fn push(&self, job: Job) -> Result<Pushed> {
+        self.push_as(job, |entry| entry).await
+    }
+
+    /// Stores a job that has run outside any queue, as it ended.
+    pub async fn push_ended(&self, job: Job, story: Story, state: State) -> Result<Pushed> {
+        self.push_as(job, |entry| Entry { story: story.encode(), ended: Some(state), ..entry }).await
+    }
+
+    async fn push_as(&self, job: Job, finish: impl FnOnce(Entry) -> Entry) -> Result<Pushed> {
         job.check(self.max_payload())?;
         let queue = job.destination();
-        let entry = new_entry(job, self.now(), &mut JobId::series());
+        let entry = finish(new_entry(job, self.now(), &mut JobId::series()));
         let id = entry.id.clone();
         let stored = self.enqueue_gathered(queue.clone(), vec![entry]).await?;
         Ok(pushed(id, queue, stored.into_iter().next()))

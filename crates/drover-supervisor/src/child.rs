@@ -35,12 +35,12 @@ const SIGNALS: [(&str, Signal); 15] = [
 pub struct Child {
     process: tokio::process::Child,
     pid: Pid,
-    _ward: Ward,
+    ward: Ward,
 }
 
 impl Child {
     pub(crate) fn new(process: tokio::process::Child, pid: Pid, ward: Ward) -> Self {
-        Self { process, pid, _ward: ward }
+        Self { process, pid, ward }
     }
 
     pub fn pid(&self) -> u32 {
@@ -71,10 +71,20 @@ impl Child {
     /// under it is still tidying up.
     pub async fn wait_for_all(&mut self) -> Exit {
         let exit = self.wait().await;
-        while rustix::process::test_kill_process_group(self.pid).is_ok() && os::has_followers(self.pid) {
+        while self.has_followers() {
             tokio::time::sleep(FOLLOWER_POLL).await;
         }
         exit
+    }
+
+    /// Whether anything in its group is still running. While something is, this reads the whole process table.
+    pub fn has_followers(&self) -> bool {
+        rustix::process::test_kill_process_group(self.pid).is_ok() && os::has_followers(self.pid)
+    }
+
+    /// Lets whatever has left its group live on, until the node ends.
+    pub fn release(mut self) {
+        self.ward.spare();
     }
 }
 

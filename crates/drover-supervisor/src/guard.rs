@@ -3,7 +3,7 @@
 //! The node writes `+pid lineage` to the guard's standard input for each child, and `-pid lineage` once it is done
 //! with it. The guard then kills whatever that child left behind. When the pipe ends, for whatever reason, it does
 //! so for every child. A descendant is recognised by its group, by its session or, if it has left both, by the
-//! lineage in its environment.
+//! lineage in its environment. After `-pid` with an empty lineage, what the child left lives until the pipe ends.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader};
@@ -58,6 +58,7 @@ fn keep_watch(family: &str) {
     while input.read_line(&mut line).is_ok() && line.ends_with('\n') {
         match parse(&line) {
             Some(("+", pid, lineage)) => drop((ended.remove(&pid), living.insert(pid, lineage))),
+            Some((_, pid, lineage)) if lineage.is_empty() => drop(living.remove(&pid)),
             Some((_, pid, lineage)) => drop((living.remove(&pid), ended.insert(pid, lineage))),
             None => {}
         }
@@ -83,7 +84,7 @@ fn rest(pause: Duration) {
 }
 
 fn parse(line: &str) -> Option<(&str, Pid, String)> {
-    let (sign, rest) = line.trim_end().split_at_checked(1)?;
+    let (sign, rest) = line.trim_end_matches('\n').split_at_checked(1)?;
     let (pid, lineage) = rest.split_once(' ')?;
     Some((sign, Pid::from_raw(pid.parse().ok()?)?, lineage.to_owned()))
 }
@@ -147,6 +148,13 @@ impl Guard {
         let (done, closed) = oneshot::channel();
         let _ = self.notices.send(Notice::Close(done));
         let _ = closed.await;
+    }
+}
+
+impl Ward {
+    /// Its descendants are not to be killed when it is dropped.
+    pub fn spare(&mut self) {
+        self.lineage.clear();
     }
 }
 

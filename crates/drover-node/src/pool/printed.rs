@@ -3,6 +3,7 @@
 use drover_core::{Json, Outcome};
 
 /// Output, which is only counted once it is too large to be a result.
+#[derive(Default)]
 pub(super) struct Printed {
     pub bytes: Vec<u8>,
     dropped: usize,
