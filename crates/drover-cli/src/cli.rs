@@ -7,7 +7,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use serde::Serialize;
 
-use crate::commands::{batch, bench, daemon, doctor, init, job, jobs, logs, processes, push, queues, setup, status};
+use crate::commands::{
+    batch, bench, daemon, doctor, import, init, job, jobs, logs, processes, push, queues, schedules, setup, status,
+};
 use crate::exit::Usage;
 use crate::node::Run;
 use crate::terminal::{say, say_json};
@@ -117,6 +119,12 @@ pub enum Command {
     /// Push, show or cancel a batch
     #[command(subcommand)]
     Batch(batch::BatchCommand),
+    /// List, run, pause or resume schedules
+    #[command(subcommand)]
+    Schedule(schedules::ScheduleCommand),
+    /// Take over a crontab or a supervisord config
+    #[command(subcommand)]
+    Import(import::ImportCommand),
     /// Measure the configured store, apart from its jobs
     Bench(bench::Bench),
     /// Print a completion script for a shell
@@ -148,6 +156,8 @@ impl Cli {
             Command::Queues => queues::list(globals).await,
             Command::Queue(queue) => queue.execute(globals).await,
             Command::Batch(batch) => batch.execute(globals).await,
+            Command::Schedule(schedule) => schedule.execute(globals).await,
+            Command::Import(import) => import.execute(globals).await,
             Command::Bench(bench) => bench.execute(globals).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

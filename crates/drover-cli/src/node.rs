@@ -33,7 +33,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Parts {
-    /// Run only these pools and processes, such as pool.php,process.orders
+    /// Run only these sections, such as pool.php,process.orders,schedule
     #[arg(long, value_delimiter = ',', value_name = "PARTS")]
     pub only: Vec<String>,
 }

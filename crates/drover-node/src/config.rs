@@ -15,6 +15,7 @@ mod tokens;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use drover::StoreUrl;
 use drover_core::limits::{DEFAULT_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, QUEUES, excerpt};
@@ -30,6 +31,7 @@ pub use self::secret::Secret;
 use self::source::Source;
 pub use self::tokens::{Role, Tokens};
 use crate::logs::LogSettings;
+use crate::schedules::{Schedule, ScheduleSettings};
 use crate::sources::SourceSettings;
 use crate::{PoolSettings, ProcessSettings};
 
@@ -49,6 +51,10 @@ pub struct Config {
     pub queues: BTreeMap<QueueName, QueueSettings>,
     pub pools: BTreeMap<String, PoolSettings>,
     pub processes: BTreeMap<String, ProcessSettings>,
+    /// Those that this node fires.
+    pub schedules: BTreeMap<String, Arc<Schedule>>,
+    /// With those that `--only` leaves to other nodes, which an operator can still list and control from here.
+    pub all_schedules: BTreeMap<String, Arc<Schedule>>,
     pub sources: BTreeMap<String, SourceSettings>,
     /// With its symlinks unresolved, so that a reload follows one that has moved.
     pub path: PathBuf,
@@ -74,6 +80,7 @@ struct File {
     queue: BTreeMap<QueueName, QueueSettings>,
     pool: BTreeMap<String, PoolSettings>,
     process: BTreeMap<String, ProcessSettings>,
+    schedule: BTreeMap<String, ScheduleSettings>,
     source: BTreeMap<String, SourceSettings>,
 }
 
@@ -115,9 +122,10 @@ impl Config {
     pub fn keep_only(&mut self, parts: &[String]) -> Result<(), ConfigError> {
         let names = |part: &str, kind: &str, name: &str| [kind, name, &format!("{kind}.{name}")].contains(&part);
         let pools = self.pools.keys().map(|name| ("pool", name));
+        let schedules = self.schedules.keys().map(|name| ("schedule", name));
         let sources = self.sources.keys().map(|name| ("source", name));
         let sections: Vec<_> =
-            pools.chain(self.processes.keys().map(|name| ("process", name))).chain(sources).collect();
+            pools.chain(self.processes.keys().map(|name| ("process", name))).chain(schedules).chain(sources).collect();
         if let Some(unknown) = parts.iter().find(|part| !sections.iter().any(|(kind, name)| names(part, kind, name))) {
             let known: Vec<_> = sections.iter().map(|(kind, name)| format!("{kind}.{name}")).collect();
             let why =
@@ -128,6 +136,7 @@ impl Config {
         self.pools.retain(|name, _| kept("pool", name));
         self.processes.retain(|name, _| kept("process", name));
         self.sources.retain(|name, _| kept("source", name));
+        self.schedules.retain(|name, _| kept("schedule", name));
         self.only = parts.to_vec();
         Ok(())
     }
@@ -135,6 +144,7 @@ impl Config {
     /// Checks what depends on this machine: that commands exist, folders can be entered and users assumed.
     pub fn check_machine(&self) -> Result<(), ConfigError> {
         self.check_each("pool", &self.pools, |pool| pool.check_machine(&self.root))?;
+        self.check_each("schedule", &self.schedules, |schedule| schedule.check_machine(&self.root))?;
         self.check_each("process", &self.processes, |process| process.check_machine(&self.root))
     }
 
@@ -159,7 +169,7 @@ impl Config {
         let blame = |invalid| source.blame(&[], invalid);
         let (name, data_dir) = file.identity(&root, lookup).map_err(blame)?;
         file.http.socket = file.http.socket.map(|socket| resolve(&root, &socket));
-        let config = Self {
+        let mut config = Self {
             store: store(file.store.as_deref(), &path, &root, &data_dir).map_err(blame)?,
             confirm_replicas: file.confirm_replicas,
             timezone: file.timezone.as_deref().map_or(Ok(TimeZone::UTC), timezone).map_err(blame)?,
@@ -169,6 +179,8 @@ impl Config {
             queues: file.queue,
             pools: file.pool,
             processes: file.process,
+            schedules: BTreeMap::new(),
+            all_schedules: BTreeMap::new(),
             sources: file.source,
             only: Vec::new(),
             name,
@@ -177,7 +189,19 @@ impl Config {
             root,
             source,
         };
+        config.add_schedules(file.schedule)?;
         config.check().map(|()| config)
+    }
+
+    fn add_schedules(&mut self, sections: BTreeMap<String, ScheduleSettings>) -> Result<(), ConfigError> {
+        for (name, settings) in sections {
+            let schedule = Schedule::new(&name, settings, &self.timezone, self.max_payload.0 as usize);
+            let schedule = schedule.map_err(|invalid| self.source.blame(&["schedule", &name], invalid))?;
+            schedule.settle_queue(&mut self.queues);
+            self.schedules.insert(name, schedule.into());
+        }
+        self.all_schedules.clone_from(&self.schedules);
+        self.check_each("pool", &self.pools, |pool| Schedule::check_none_served(&self.schedules, &pool.queues))
     }
 
     fn check(&self) -> Result<(), ConfigError> {
@@ -258,7 +282,7 @@ fn store(given: Option<&str>, path: &Path, root: &Path, data_dir: &DataDir) -> R
     }
 }
 
-fn timezone(name: &str) -> Result<TimeZone, Invalid> {
+pub(crate) fn timezone(name: &str) -> Result<TimeZone, Invalid> {
     TimeZone::get(name.trim()).map_err(|_| {
         let known: Vec<_> = jiff::tz::db().available().map(|zone| zone.to_string().to_lowercase()).collect();
         let near = nearest(name, known.iter().map(String::as_str)).and_then(|near| TimeZone::get(near).ok());

@@ -2,6 +2,7 @@
 
 pub mod config;
 mod crew;
+pub mod import;
 mod incident;
 pub mod logs;
 mod node;
@@ -13,6 +14,7 @@ mod process;
 mod program;
 mod protocol;
 mod recipe;
+pub mod schedules;
 pub mod sources;
 mod view;
 

@@ -27,6 +27,7 @@ pub use self::reload::Reloaded;
 use crate::config::Config;
 use crate::crew::{Crew, Section};
 use crate::recipe::Kitchen;
+use crate::schedules::Scheduler;
 use crate::sources::{SourceView, Sources};
 
 /// A handle on a running node. It is cheap to clone.
@@ -36,6 +37,7 @@ pub struct Node(Arc<Shared>);
 struct Shared {
     drover: Drover,
     supervisor: Supervisor,
+    scheduler: Arc<Scheduler>,
     /// Where children reach it.
     url: Option<String>,
     started_at: Time,
@@ -48,7 +50,7 @@ struct Shared {
     /// It is stopping, and its last child has gone.
     emptied: CancellationToken,
     stopped: CancellationToken,
-    /// One task for each crew that has not finished.
+    /// One task for each crew that has not finished, and one for the schedules.
     unfinished: TaskTracker,
     loops: TaskTracker,
 }
@@ -66,15 +68,18 @@ impl Node {
     /// again for ever.
     pub fn start(config: Config, drover: Drover, url: Option<String>) -> Result<Self, NodeError> {
         let config = Arc::new(config);
+        let (supervisor, stopping) = (Supervisor::start()?, CancellationToken::new());
+        let (configs, reloads) = tokio::sync::watch::channel(config.clone());
         let node = Self(Arc::new(Shared {
-            supervisor: Supervisor::start()?,
+            scheduler: Scheduler::new(drover.clone(), supervisor.clone(), url.clone(), reloads, stopping.clone()),
+            supervisor,
             started_at: Time::now(),
-            config: tokio::sync::watch::Sender::new(config.clone()),
+            config: configs,
             crews: Mutex::default(),
             meter: Mutex::default(),
             sources: Sources::default(),
             reloading: tokio::sync::Mutex::default(),
-            stopping: CancellationToken::new(),
+            stopping,
             emptied: CancellationToken::new(),
             stopped: CancellationToken::new(),
             unfinished: TaskTracker::new(),
@@ -92,6 +97,7 @@ impl Node {
 
         node.spawn_until(&node.0.stopping, watch::reload_on_change(node.clone()));
         node.spawn_until(&node.0.emptied, readings::enforce_limits(node.clone()));
+        node.0.unfinished.spawn(node.0.scheduler.clone().run());
         node.0.loops.spawn(presence::publish(node.clone()));
         node.0.loops.spawn(node.clone().read_sources());
         tokio::spawn(node.clone().see_out());
@@ -129,6 +135,7 @@ impl Node {
     /// Stops, and kills every child. Running jobs will run again, at no cost in attempts.
     pub fn interrupt(&self) {
         self.stop(None);
+        self.0.scheduler.interrupt();
         self.all().iter().for_each(|crew| crew.interrupt());
     }
 
@@ -148,6 +155,10 @@ impl Node {
 
     async fn read_sources(self) {
         self.0.sources.run(self.configs(), &self.0.drover, &self.0.stopping).await;
+    }
+
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        &self.0.scheduler
     }
 
     /// Tells of each good reload.
@@ -219,6 +230,6 @@ async fn all_booted(crews: &[Arc<Crew>]) -> Result<(), NodeError> {
 }
 
 /// Runs work that reads the disk or /proc away from the runtime's thread.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

@@ -8,6 +8,7 @@ mod nodes;
 mod queues;
 mod reasons;
 mod refusal;
+mod schedules;
 mod status;
 mod sweep;
 
@@ -23,6 +24,7 @@ pub use self::nodes::{KillOptions, Killed, LocalNode, NodeList, ProcessList, Rep
 pub use self::queues::{QueueList, QueueReport};
 pub use self::reasons::{Cause, Reason};
 pub use self::refusal::{Code, Refusal, Result};
+pub use self::schedules::{LastRun, ScheduleList, ScheduleOptions, ScheduleRun, ScheduleView};
 pub use self::status::{Status, StoreStatus};
 pub use self::sweep::{SweepOptions, SweepReport, Verb};
 use crate::Node;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 /// More children than this in one section is a slip of the finger, and would take the machine down.
-const MOST_CHILDREN: usize = 10_000;
+pub(crate) const MOST_CHILDREN: usize = 10_000;
 
 /// How long a child that has been told to exit has, before it is killed.
 pub(crate) const DEFAULT_GRACE: Duration = Duration::from_secs(30);
@@ -199,6 +199,10 @@ pub(crate) fn check_memory(key: &str, limit: Option<Size>) -> Result<(), Invalid
         }
         _ => Ok(()),
     }
+}
+
+pub(crate) fn refuse_any(keys: &[(&str, bool)], why: &str) -> Result<(), Invalid> {
+    keys.iter().find(|(_, refused)| *refused).map_or(Ok(()), |(key, _)| Err(Invalid::new(*key, why)))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::body::Received;
 type Fields = Map<String, Value>;
 
 /// The options that are numbers.
-const NUMBERS: [&str; 4] = ["count", "limit", "lines", "pid"];
+const NUMBERS: [&str; 5] = ["count", "limit", "lines", "next", "pid"];
 
 /// A set of options. Its default value, as JSON, tells their names and which are flags.
 pub(crate) trait Options: Default + Serialize + DeserializeOwned {}

@@ -6,6 +6,7 @@ mod jobs;
 mod nodes;
 mod push;
 mod queues;
+mod schedules;
 mod task_server;
 
 use axum::Router;
@@ -29,6 +30,11 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/batches", post(batches::push).get(batches::list))
         .route("/v1/batches/{id}", get(batches::show))
         .route("/v1/batches/{id}/cancel", post(batches::cancel))
+        .route("/v1/schedules", get(schedules::list))
+        .route("/v1/schedules/{name}", get(schedules::show))
+        .route("/v1/schedules/{name}/run", post(schedules::run))
+        .route("/v1/schedules/{name}/pause", post(schedules::pause))
+        .route("/v1/schedules/{name}/resume", post(schedules::resume))
         .route("/v1/processes", get(nodes::processes))
         .route("/v1/processes/kill", post(nodes::kill))
         .route("/v1/processes/{name}/scale", post(nodes::scale))

@@ -87,7 +87,7 @@ fn add_all(embedded: &Dir<'_>, target: &Path, files: &mut Files) {
 }
 
 /// The folder's name, with a number if another application has it: two of one name would run each other's jobs.
-fn name_for(folder: &Path) -> String {
+pub(super) fn name_for(folder: &Path) -> String {
     let own = folder.file_name().unwrap_or_default().to_string_lossy();
     let usable: String =
         own.chars().map(|c| if check_name(&c.to_string()).is_ok() { c } else { '-' }).take(48).collect();

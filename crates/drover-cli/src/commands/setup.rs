@@ -13,19 +13,21 @@ use crate::node::Parts;
 pub fn check(globals: &Globals) -> Result<()> {
     let config = Parts { only: Vec::new() }.load(globals)?;
     let (pools, processes): (Vec<_>, Vec<_>) = (config.pools.keys().collect(), config.processes.keys().collect());
+    let schedules: Vec<_> = config.schedules.keys().collect();
     let (store, data_dir) = (config.store.to_string(), config.data_dir.display().to_string());
     let listed = |names: &[&String]| match names {
         [] => "none".to_owned(),
         _ => names.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", "),
     };
     let text = format!(
-        "{} is ok\nstore      {store}\ndata_dir   {data_dir}\npools      {}\nprocesses  {}",
+        "{} is ok\nstore      {store}\ndata_dir   {data_dir}\npools      {}\nprocesses  {}\nschedules  {}",
         globals.config().display(),
         listed(&pools),
         listed(&processes),
+        listed(&schedules),
     );
     let name = &config.name;
-    let json = json!({ "ok": true, "name": name, "store": store, "data_dir": data_dir, "pools": pools, "processes": processes });
+    let json = json!({ "ok": true, "name": name, "store": store, "data_dir": data_dir, "pools": pools, "processes": processes, "schedules": schedules });
     globals.report(&json, text)
 }
 

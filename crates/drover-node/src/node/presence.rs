@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
 use super::Node;
-use crate::NodeView;
+use crate::{NodeView, schedules};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -67,7 +67,12 @@ impl Node {
             started_at: self.0.started_at,
             stopping: self.is_stopping(),
             release: config.root.clone(),
-            pools: self.current().iter().filter_map(|crew| crew.pool_view()).collect(),
+            pools: self
+                .current()
+                .iter()
+                .filter_map(|crew| crew.pool_view())
+                .chain(schedules::pool_view(&config))
+                .collect(),
             queues: config.queues.clone(),
             processes,
         }

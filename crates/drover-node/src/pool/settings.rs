@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::url::{BodyFormat, Endpoint, Headers};
 use crate::outbound::{HttpUrl, SigningKey};
-use crate::program::{CommandLine, Program, Variable, check_count, check_memory};
+use crate::program::{CommandLine, Program, Variable, check_count, check_memory, refuse_any};
 
 /// A `[pool.X]` section.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -177,10 +177,6 @@ impl PoolSettings {
             None => refuse_any(&for_workers, "is for a `worker` pool; a command starts afresh for each job"),
         }
     }
-}
-
-fn refuse_any(keys: &[(&str, bool)], why: &str) -> Result<(), Invalid> {
-    keys.iter().find(|(_, refused)| *refused).map_or(Ok(()), |(key, _)| Err(Invalid::new(*key, why)))
 }
 
 #[cfg(test)]
