@@ -1,6 +1,7 @@
 //! The embedded store. One thread owns the file, and commits the calls that are waiting together.
 
 mod admission;
+mod call;
 mod claim;
 mod file;
 mod memory;
@@ -10,6 +11,7 @@ mod reads;
 mod records;
 mod room;
 mod session;
+mod syncer;
 mod upkeep;
 mod writer;
 
@@ -21,7 +23,8 @@ use bytes::Bytes;
 use drover_core::{JobId, Keep, QueueName};
 use tokio::sync::broadcast;
 
-use self::writer::{Durability, Writer};
+use self::call::Durability;
+use self::writer::Writer;
 use crate::{
     Beat, Enqueue, Enqueued, Error, Exchanged, FollowUp, Limits, Move, Moved, Options, Page, Result, Scan, Stamp,
     Stats, Store, Stored, Turn, Upkept, Wake,

@@ -46,9 +46,10 @@ pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
         _ => return Err(unusable(&"it is a SQLite database, but not Drover's")),
     }
     connection.set_prepared_statement_cache_capacity(64);
+    // Commits are synced by `syncer.rs`.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = FULL;
+         PRAGMA synchronous = NORMAL;
          PRAGMA cache_size = -16384;
          PRAGMA journal_size_limit = 33554432;",
     )?;

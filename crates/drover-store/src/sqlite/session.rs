@@ -20,6 +20,8 @@ pub(super) struct Database {
     touched: Vec<QueueName>,
     /// Set while memory may hold changes that the file does not.
     stale: bool,
+    /// Whether the latest transaction has made a job ready in a queue that had none.
+    woke_a_pool: bool,
     clock: Arc<Clock>,
     wakes: broadcast::Sender<Wake>,
 }
@@ -27,7 +29,7 @@ pub(super) struct Database {
 impl Database {
     pub fn load(connection: Connection, clock: Arc<Clock>, wakes: broadcast::Sender<Wake>) -> Result<Self> {
         let queues = memory::load(&connection)?;
-        Ok(Self { connection, queues, touched: Vec::new(), stale: false, clock, wakes })
+        Ok(Self { connection, queues, touched: Vec::new(), stale: false, woke_a_pool: false, clock, wakes })
     }
 
     /// Runs `work` in a transaction. If either fails, the file and memory stay as they were.
@@ -35,6 +37,7 @@ impl Database {
         if self.stale {
             self.reload()?;
         }
+        self.woke_a_pool = false;
         execute(&self.connection, "BEGIN IMMEDIATE", [])?;
         let committed = work(self).and_then(|value| self.commit().map(|()| value));
         self.stale = committed.is_err();
@@ -43,6 +46,10 @@ impl Database {
             execute(&self.connection, "ROLLBACK", [])?;
         }
         committed
+    }
+
+    pub fn has_woken_a_pool(&self) -> bool {
+        self.woke_a_pool
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -73,6 +80,7 @@ impl Database {
             queue,
             now: self.clock.now(),
             wakes: &self.wakes,
+            woke_a_pool: &mut self.woke_a_pool,
             woken: Vec::new(),
             lanes: Lanes::default(),
             statements: RefCell::default(),
@@ -120,6 +128,7 @@ pub(super) struct Session<'a> {
     pub queue: &'a mut Queue,
     pub now: Time,
     wakes: &'a broadcast::Sender<Wake>,
+    woke_a_pool: &'a mut bool,
     woken: Vec<Wake>,
     pub lanes: Lanes,
     /// Those in use. A trip to the connection's cache for each job would cost a tenth of the work.
@@ -127,10 +136,11 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Sent before the commit, so that the claim which it prompts is already waiting when the sync returns.
+    /// Sent before the commit, so that the claim which it prompts is already waiting when that returns.
     pub fn wake(&mut self, kind: fn(QueueName) -> Wake) {
         let wake = kind(self.queue.name.clone());
         if !self.woken.contains(&wake) {
+            *self.woke_a_pool |= matches!(wake, Wake::Ready(_));
             let _ = self.wakes.send(wake.clone());
             self.woken.push(wake);
         }

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, oneshot};
 
+use super::call::{self, Call, Durability, ended};
 use super::room::Room;
 use super::session::Database;
+use super::syncer::Syncer;
 use super::{file, no_room};
 use crate::{Error, Options, Result, Wake};
 
@@ -20,14 +22,6 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 const GROUP_TIME: Duration = Duration::from_millis(2);
 /// How long a failed write is taken to mean that the store is in trouble.
 const TROUBLE_TIME: Duration = Duration::from_secs(2);
-
-/// When a call's changes are synced to disk. Either way they survive the death of the process.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Durability {
-    /// Before it is answered.
-    Now,
-    Soon,
-}
 
 type Trouble = Arc<Mutex<Option<(Error, Instant)>>>;
 
@@ -46,12 +40,12 @@ impl Writer {
         let shared = (wakes.clone(), trouble.clone());
         let serve = move || {
             let database = file::open(&path, options.create).and_then(|(connection, lock)| {
-                Ok((Database::load(connection, options.clock, shared.0.clone())?, lock))
+                Ok((Database::load(connection, options.clock, shared.0.clone())?, Syncer::start(&path)?, lock))
             });
             let _ = opened.send(database.as_ref().map(|_| ()).map_err(Error::clone));
-            if let Ok((database, _lock)) = database {
+            if let Ok((database, syncer, _lock)) = database {
                 let ((wakes, trouble), room) = (shared, Room::new(path));
-                Committer { database, room, wakes, trouble, syncing: true, unsynced_since: None }.serve(&inbox);
+                Committer { database, room, wakes, trouble, syncer, unsynced_since: None }.serve(&inbox);
             }
         };
         let thread = std::thread::Builder::new().name("drover-sqlite".into()).spawn(serve);
@@ -76,10 +70,9 @@ impl Writer {
         durability: Durability,
         work: impl Fn(&mut Database) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reply, answer) = oneshot::channel();
-        let call = Box::new(Pending { work, adds, durability, value: None, reply });
+        let (call, answer) = call::prepare(adds, durability, work);
         self.calls.as_ref().and_then(|calls| calls.send(call).ok()).ok_or_else(ended)?;
-        answer.await.map_err(|_| ended())?
+        answer.await
     }
 
     pub fn health(&self) -> Result<()> {
@@ -102,51 +95,12 @@ impl Drop for Writer {
     }
 }
 
-fn ended() -> Error {
-    Error::Unavailable("SQLite's thread has ended".into())
-}
-
-trait Call: Send {
-    fn adds(&self) -> u64;
-    fn durability(&self) -> Durability;
-    fn run(&mut self, database: &mut Database) -> Result<()>;
-    fn answer(self: Box<Self>, committed: Result<()>);
-}
-
-struct Pending<T, F> {
-    work: F,
-    adds: u64,
-    durability: Durability,
-    value: Option<T>,
-    reply: oneshot::Sender<Result<T>>,
-}
-
-impl<T: Send, F: Fn(&mut Database) -> Result<T> + Send> Call for Pending<T, F> {
-    fn adds(&self) -> u64 {
-        self.adds
-    }
-
-    fn durability(&self) -> Durability {
-        self.durability
-    }
-
-    fn run(&mut self, database: &mut Database) -> Result<()> {
-        (self.work)(database).map(|value| self.value = Some(value))
-    }
-
-    fn answer(self: Box<Self>, committed: Result<()>) {
-        let Self { value, reply, .. } = *self;
-        let _ = reply.send(committed.and_then(|()| value.ok_or_else(ended)));
-    }
-}
-
 struct Committer {
     database: Database,
     room: Room,
     wakes: broadcast::Sender<Wake>,
     trouble: Trouble,
-    /// Whether the connection is set to sync each commit.
-    syncing: bool,
+    syncer: Syncer,
     unsynced_since: Option<Instant>,
 }
 
@@ -212,7 +166,10 @@ impl Committer {
     /// Commits and answers at least the first of the waiting calls.
     fn commit_some(&mut self, waiting: &mut Vec<Box<dyn Call>>) {
         match self.transact(waiting) {
-            Ok(count) => waiting.drain(..count).for_each(|call| call.answer(Ok(()))),
+            Ok(count) => {
+                let more_is_coming = self.database.has_woken_a_pool() || waiting.len() > count;
+                self.answer(waiting.drain(..count), more_is_coming);
+            }
             // One at a time, so that a push which does not fit cannot keep finished jobs from being settled.
             Err(_) => {
                 for mut call in waiting.drain(..) {
@@ -221,17 +178,40 @@ impl Committer {
                         self.note(error.clone());
                         self.room.measure(&self.database.connection, 0);
                     }
-                    call.answer(committed);
+                    match committed {
+                        Ok(()) => self.answer([call], false),
+                        failed => call.answer(failed),
+                    }
                 }
             }
+        }
+    }
+
+    /// Answers committed calls, after a sync for those that need one.
+    fn answer(&mut self, calls: impl IntoIterator<Item = Box<dyn Call>>, more_is_coming: bool) {
+        let mut durable = Vec::new();
+        for call in calls {
+            match call.durability() {
+                Durability::Now => durable.push(call),
+                Durability::Soon => call.answer(Ok(())),
+            }
+        }
+        if durable.is_empty() && self.unsynced_since.is_none_or(|since| since.elapsed() < SYNC_INTERVAL) {
+            return;
+        }
+        self.unsynced_since = None;
+        self.syncer.recover(&self.database.connection);
+        // Another thread frees this one for the next call, but its waking would delay a lone push.
+        if more_is_coming || durable.is_empty() {
+            self.syncer.sync_aside(durable)
+        } else {
+            self.syncer.sync_here(durable)
         }
     }
 
     /// Runs calls from the front in one transaction, and returns how many.
     fn transact(&mut self, calls: &mut [Box<dyn Call>]) -> Result<usize> {
         let begun = Instant::now();
-        let overdue = self.unsynced_since.is_some_and(|since| begun - since > SYNC_INTERVAL);
-        self.set_syncing(overdue || calls.iter().any(|call| call.durability() == Durability::Now))?;
         let changes = self.database.connection.total_changes();
         let count = self.database.transact(|database| {
             let mut count = 0;
@@ -242,16 +222,8 @@ impl Committer {
             Ok(count)
         })?;
         if self.database.connection.total_changes() != changes {
-            self.unsynced_since = if self.syncing { None } else { self.unsynced_since.or(Some(begun)) };
+            self.unsynced_since.get_or_insert(begun);
         }
         Ok(count)
-    }
-
-    fn set_syncing(&mut self, syncing: bool) -> Result<()> {
-        if self.syncing != syncing {
-            self.database.connection.pragma_update(None, "synchronous", if syncing { "FULL" } else { "NORMAL" })?;
-            self.syncing = syncing;
-        }
-        Ok(())
     }
 }
