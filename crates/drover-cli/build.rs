@@ -1,4 +1,6 @@
 fn main() {
-    // `init` embeds this folder, and the compiler does not notice a new file in it.
-    println!("cargo::rerun-if-changed=sdk/php/src");
+    // `init` embeds these folders, and the compiler does not notice a new file in them.
+    for folder in ["php/src", "python/drover", "node/src"] {
+        println!("cargo::rerun-if-changed=sdk/{folder}");
+    }
 }

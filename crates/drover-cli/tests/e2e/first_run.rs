@@ -8,14 +8,29 @@ use crate::support::{App, Outcome, Store, assert_contains, on_both_stores, wait_
 on_both_stores!(what_init_writes_runs_a_job, bench_leaves_no_trace);
 
 fn what_init_writes_runs_a_job(store: Store) {
+    run_the_starter(store, "php");
+}
+
+#[test]
+fn the_python_starter_runs_a_job() {
+    run_the_starter(Store::Sqlite, "python");
+}
+
+#[test]
+fn the_node_starter_runs_a_job() {
+    run_the_starter(Store::Sqlite, "node");
+}
+
+fn run_the_starter(store: Store, language: &str) {
     let app = App::empty(store);
-    app.cli("init --lang php").ok();
+    let advice = app.cli(&format!("init --lang {language}")).ok();
+    let (interpreter, producer) = advice.lines().last().unwrap().trim().split_once(' ').unwrap();
     let config = app.read("drover.toml").replace("9501", "0");
     app.write("drover.toml", config.replace("\nstore = \"sqlite\"", &format!("\nstore = {:?}", app.store())));
     assert_contains(&app.cli("check").ok(), &app.store());
     let _node = app.run();
 
-    let output = Outcome::of(app.program("php").args(["producer.php", "Ada"])).ok();
+    let output = Outcome::of(app.program(interpreter).args([producer, "Ada"])).ok();
 
     assert_contains(&output, r#"done: {"greeting":"Hello, Ada!"}"#);
 }
