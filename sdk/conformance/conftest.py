@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +10,10 @@ import pytest
 
 from proxy import Proxy
 from rig import ADMIN, Client, Node, free_port, listens, until
+
+# The binary embeds the Python package, so bytecode written there would make cargo build it again.
+sys.dont_write_bytecode = True
+os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 
 def pytest_sessionstart():

@@ -24,6 +24,7 @@ def test_trouble_in_one_job_spares_its_neighbour(node, trouble):
         until(lambda: node.job(id)["log"])
         node.call("POST", f"/v1/jobs/{id}/cancel")
     assert node.ended(id)["state"] != "done"
+    assert node.run("echo")["state"] == "done"
     (node.folder / trouble).touch()
     job = node.ended(neighbour)
     assert (job["state"], len(job["log"])) == ("done", 1)

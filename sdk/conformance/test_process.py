@@ -33,6 +33,7 @@ def send(node, message):
 @pytest.mark.parametrize("shape", ["plain", "sleep"])
 def test_messages_are_answered_and_a_stop_runs_the_hooks(stage, sdk, shape):
     node = stage.node(sdk.table("process", "process", SHAPE=shape)).start()
+    until(lambda: shape != "sleep" or node.events())
     assert "bad-message" in send(node, '"throw"')
     reply = '{"name":"it","index":0,"args":{"region":"eu"},"message":[9007199254740993,"一"]}'
     assert reply in send(node, '[9007199254740993,"一"]')

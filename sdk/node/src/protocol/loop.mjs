@@ -25,6 +25,8 @@ export class JobLoop {
   #running = 0;
   #unsent = '';
   #stopping = false;
+  /** Stop at the first moment with no job running. Stopping sooner would trap new jobs behind a long one. */
+  #retiring = false;
   /** Set by a skip, and kept until a job comes with no start-by time, which keeps the queue's order. */
   #skipping = false;
   #turnQueued = false;
@@ -76,6 +78,7 @@ export class JobLoop {
   /** Sends the answers, and starts the jobs that there is room for. */
   #turn() {
     const channel = this.#channel;
+    this.#stopping ||= this.#retiring && this.#running === 0;
     do {
       const taken = this.#take();
       this.#flush();
@@ -187,7 +190,8 @@ export class JobLoop {
     const run = this.#context.getStore();
     report(run ? `a callback of the job ${run.frame.id}` : 'a callback outside any job', error);
     if (run?.answered && !thrown) return;
-    this.stop();
+    this.#retiring = true;
+    this.#queueTurn();
     if (run && !run.answered) {
       this.#answer(run, frames.failed(run.frame.ref, error));
       run.cancel();

@@ -36,8 +36,6 @@ class JobLoop:
             end_fork(failed=not answer.startswith('{"op":"done"'))
         job._link = None
         del self._channel.unanswered[job._ref]
-        if self._handlers.exit_asked:
-            self.stop()
 
 
 class OneAtATime(JobLoop):
@@ -49,7 +47,7 @@ class OneAtATime(JobLoop):
         inbox, skipping = channel.inbox, False
         # An answer is held only for as long as it takes to see whether the next `taking` can share its write.
         unsent = frames.ready(ahead=True)
-        while not self.stopping and not channel.gone:
+        while not (self.stopping or channel.gone or self._handlers.exit_asked):
             if not inbox:
                 channel.write(unsent)
                 unsent = ""
@@ -111,6 +109,8 @@ class ManyAtOnce(JobLoop):
         """Sends the answers, starts the jobs that have come, and says whether to go on."""
         self._wake.clear()
         channel = self._channel
+        # Only with no job running: stopping sooner would trap new jobs behind a long one.
+        self.stopping |= self._handlers.exit_asked and not self._running
         while channel.inbox and not self.stopping and not channel.gone:
             job = channel.inbox.popleft()
             if isinstance(job, Message):
