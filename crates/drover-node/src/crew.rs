@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover::{Drover, Pool};
+use drover::Pool;
 use drover_core::Size;
 use drover_supervisor::{Departure, Herd, Keeper, Member, Phase};
 use parking_lot::Mutex;
@@ -20,7 +20,7 @@ use crate::config::Config;
 use crate::pool::{self, Gate, command, scaling, url, worker};
 use crate::process::{self, Letter, singleton};
 use crate::recipe::Recipe;
-use crate::{Kind, NodeError, PoolSettings, ProcessSettings};
+use crate::{Kind, Node, NodeError, PoolSettings, ProcessSettings};
 
 pub(crate) type Post = drover_supervisor::Post<Duty>;
 
@@ -151,14 +151,14 @@ impl Crew {
     }
 
     /// Sets it to work. It takes its predecessor's pool over, and with it what is known of the jobs.
-    pub fn open(self: &Arc<Self>, drover: &Drover, config: &Config, predecessor: Option<&Self>) {
+    pub fn open(self: &Arc<Self>, node: &Node, config: &Config, predecessor: Option<&Self>) {
         if self.retiring.is_cancelled() {
             return;
         }
-        let (crew, drover) = (self.clone(), drover.clone());
+        let (crew, drover) = (self.clone(), node.store().clone());
         match self.section().clone() {
             Section::Pool(settings) => {
-                let plan = pool::plan(&self.recipe.name, &settings, config.log.jobs);
+                let plan = pool::plan(&self.recipe.name, &settings, config.log.jobs, node.statistics());
                 let inherited = predecessor.and_then(|crew| crew.herd.keeper().gate.send_replace(None));
                 let pool =
                     inherited.inspect(|pool| pool.replan(plan.clone())).unwrap_or_else(|| Pool::start(&drover, plan));

@@ -16,9 +16,10 @@ mod protocol;
 mod recipe;
 pub mod schedules;
 pub mod sources;
+pub mod statistics;
 mod view;
 
-pub use drover_supervisor::{enter, reap_orphans_as_pid_1};
+pub use drover_supervisor::{enter, own_memory, reap_orphans_as_pid_1};
 pub use node::{Node, NodeError, Reloaded, Reply, Target, nodes};
 pub use pool::PoolSettings;
 pub use pool::url::{BodyFormat, Headers};

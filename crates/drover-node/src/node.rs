@@ -29,6 +29,7 @@ use crate::crew::{Crew, Section};
 use crate::recipe::Kitchen;
 use crate::schedules::Scheduler;
 use crate::sources::{SourceView, Sources};
+use crate::statistics::Statistics;
 
 /// A handle on a running node. It is cheap to clone.
 #[derive(Clone)]
@@ -45,6 +46,7 @@ struct Shared {
     crews: Mutex<Crews>,
     meter: Mutex<Meter>,
     sources: Sources,
+    statistics: Arc<Statistics>,
     reloading: tokio::sync::Mutex<()>,
     stopping: CancellationToken,
     /// It is stopping, and its last child has gone.
@@ -70,8 +72,17 @@ impl Node {
         let config = Arc::new(config);
         let (supervisor, stopping) = (Supervisor::start()?, CancellationToken::new());
         let (configs, reloads) = tokio::sync::watch::channel(config.clone());
+        let statistics = Arc::<Statistics>::default();
         let node = Self(Arc::new(Shared {
-            scheduler: Scheduler::new(drover.clone(), supervisor.clone(), url.clone(), reloads, stopping.clone()),
+            scheduler: Scheduler::new(
+                drover.clone(),
+                supervisor.clone(),
+                url.clone(),
+                reloads,
+                statistics.clone(),
+                stopping.clone(),
+            ),
+            statistics,
             supervisor,
             started_at: Time::now(),
             config: configs,
@@ -91,7 +102,7 @@ impl Node {
         for crew in &crews {
             node.enlist(crew);
             crew.boot(0);
-            crew.open(&node.0.drover, &config, None);
+            crew.open(&node, &config, None);
         }
         node.0.crews.lock().current = crews;
 
@@ -100,6 +111,7 @@ impl Node {
         node.0.unfinished.spawn(node.0.scheduler.clone().run());
         node.0.loops.spawn(presence::publish(node.clone()));
         node.0.loops.spawn(node.clone().read_sources());
+        node.0.loops.spawn(node.clone().keep_statistics());
         tokio::spawn(node.clone().see_out());
         Ok(node)
     }
@@ -151,6 +163,18 @@ impl Node {
     /// The sources that it reads.
     pub async fn sources(&self) -> Vec<SourceView> {
         self.0.sources.views().await
+    }
+
+    pub(crate) fn store(&self) -> &Drover {
+        &self.0.drover
+    }
+
+    pub(crate) fn statistics(&self) -> &Arc<Statistics> {
+        &self.0.statistics
+    }
+
+    async fn keep_statistics(self) {
+        self.0.statistics.keep(&self.0.drover, &self.0.emptied).await;
     }
 
     async fn read_sources(self) {

@@ -5,12 +5,15 @@
 mod doctor;
 mod jobs;
 mod nodes;
+mod overview;
 mod queues;
 mod reasons;
 mod refusal;
 mod schedules;
+mod session;
 mod status;
 mod sweep;
+mod trends;
 
 use std::sync::Arc;
 
@@ -21,12 +24,15 @@ use parking_lot::Mutex;
 pub use self::doctor::{Diagnosis, Finding, Level};
 pub use self::jobs::{BatchList, JobOptions, ListOptions, PushedList};
 pub use self::nodes::{KillOptions, Killed, LocalNode, NodeList, ProcessList, Replies, Scaled, StopOptions};
+pub use self::overview::{Concern, Overview, QueuePace, Severity, Topic};
 pub use self::queues::{QueueList, QueueReport};
 pub use self::reasons::{Cause, Reason};
 pub use self::refusal::{Code, Refusal, Result};
 pub use self::schedules::{LastRun, ScheduleList, ScheduleOptions, ScheduleRun, ScheduleView};
+pub use self::session::Session;
 pub use self::status::{Status, StoreStatus};
 pub use self::sweep::{SweepOptions, SweepReport, Verb};
+pub use self::trends::{ChartOptions, Charts, Point, TypeList, TypeOptions, TypeReport};
 use crate::Node;
 use crate::config::{Config, Role, Tokens};
 
@@ -81,13 +87,17 @@ impl Operator {
 
     /// What a token may do. A reload that changes a token revokes the old one.
     pub fn role_of(&self, token: &[u8]) -> Option<Role> {
+        self.with_tokens(|tokens| tokens.role_of(token))
+    }
+
+    fn with_tokens<T>(&self, check: impl FnOnce(&Tokens) -> Option<T>) -> Option<T> {
         let running = self.0.running.as_ref()?;
         let (config, mut kept) = (running.node.config(), running.tokens.lock());
         if !Arc::ptr_eq(&kept.0, &config) {
             let tokens = Tokens::load(&config).inspect_err(|error| tracing::error!("cannot read the tokens: {error}"));
             *kept = (config, tokens.ok());
         }
-        kept.1.as_ref()?.role_of(token)
+        check(kept.1.as_ref()?)
     }
 
     /// Whether to send this node work. A stopping node still takes pushes, but is about to go.

@@ -14,9 +14,10 @@ pub(crate) mod worker;
 use std::sync::Arc;
 
 use drover::{Observer, Plan, Pool, RunReport};
-use drover_core::Verdict;
 pub use settings::PoolSettings;
 use tokio::sync::watch;
+
+use crate::statistics::{OUTCOMES, Statistics, outcome_of};
 
 /// Holds the pool once it is open. Until then a booted worker takes no job, so a reload can still be called off.
 pub(crate) type Gate = watch::Sender<Option<Pool>>;
@@ -32,21 +33,19 @@ pub(crate) async fn opened(gate: &Gate) -> Pool {
     }
 }
 
-pub(crate) fn plan(name: &str, settings: &PoolSettings, log_jobs: bool) -> Plan {
-    let name = name.to_owned();
-    let observer: Observer = Arc::new(move |run| log_run(&name, run));
-    Plan { queues: settings.queues.clone(), strict: settings.strict, observer: log_jobs.then_some(observer) }
+pub(crate) fn plan(name: &str, settings: &PoolSettings, log_jobs: bool, statistics: &Arc<Statistics>) -> Plan {
+    let (name, statistics) = (name.to_owned(), statistics.clone());
+    let observer: Observer = Arc::new(move |run| {
+        statistics.count(run);
+        if log_jobs {
+            log_run(&name, run);
+        }
+    });
+    Plan { queues: settings.queues.clone(), strict: settings.strict, observer: Some(observer) }
 }
 
 fn log_run(name: &str, run: &RunReport<'_>) {
-    let outcome = match run.verdict {
-        Verdict::Done => "done",
-        Verdict::Retry(_) => "failed",
-        Verdict::Snooze(_) => "snoozed",
-        Verdict::Again => "interrupted",
-        Verdict::Dead => "dead",
-        Verdict::Cancelled => "cancelled",
-    };
+    let outcome = OUTCOMES[outcome_of(run.verdict)];
     tracing::info!(
         name,
         id = %run.job.id,

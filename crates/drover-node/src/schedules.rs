@@ -31,6 +31,7 @@ pub(crate) use self::settings::ScheduleSettings;
 pub use self::settings::{Missed, Overlap, Schedule, Scope};
 use crate::config::Config;
 use crate::program::DEFAULT_GRACE;
+use crate::statistics::Statistics;
 
 /// Between tries at a store that is in trouble.
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
@@ -42,6 +43,7 @@ pub(crate) struct Scheduler {
     /// Where commands reach the node.
     url: Option<String>,
     configs: watch::Receiver<Arc<Config>>,
+    statistics: Arc<Statistics>,
     stopping: CancellationToken,
     interrupted: CancellationToken,
     asked: Notify,
@@ -57,10 +59,11 @@ impl Scheduler {
         supervisor: Supervisor,
         url: Option<String>,
         configs: watch::Receiver<Arc<Config>>,
+        statistics: Arc<Statistics>,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (interrupted, asked, runs, background) = Default::default();
-        Arc::new(Self { drover, supervisor, url, configs, stopping, interrupted, asked, runs, background })
+        Arc::new(Self { drover, supervisor, url, configs, statistics, stopping, interrupted, asked, runs, background })
     }
 
     /// Follows the config until the node is stopping, and then waits for the commands that are running.

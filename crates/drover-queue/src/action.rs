@@ -29,7 +29,7 @@ impl Action {
     pub const RETRY: Self = Self::Retry { spread: Duration::ZERO };
 
     /// The states that it applies to, in the order in which a sweep takes them.
-    pub(crate) fn states(&self) -> &'static [State] {
+    pub fn states(&self) -> &'static [State] {
         use State::{Blocked, Cancelled, Dead, Done, Ready, Retrying, Running, Scheduled};
         // Blocked jobs go first, or each would get its turn as the one before it went. A move wants just that,
         // since it keeps the lane's order.

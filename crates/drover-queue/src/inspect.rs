@@ -1,6 +1,7 @@
 //! Looking at jobs and queues.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
 use std::time::Duration;
 
 use drover_core::limits::cut;
@@ -61,6 +62,7 @@ pub struct QueueStatus {
     pub name: QueueName,
     pub paused: bool,
     pub counts: Counts,
+    /// For the queue's lifetime.
     pub totals: Totals,
     /// How long the oldest ready job has been ready, in seconds.
     pub wait: f64,
@@ -69,12 +71,26 @@ pub struct QueueStatus {
     pub failures_in_a_row: u64,
 }
 
-/// For the queue's lifetime, over all nodes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// A queue's runs, over all nodes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub done: u64,
     /// Counts attempts.
     pub failed: u64,
+}
+
+impl Totals {
+    /// The share of attempts that failed, from 0 to 1.
+    pub fn failure_rate(self) -> f64 {
+        self.failed as f64 / (self.done + self.failed).max(1) as f64
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, more: Self) {
+        self.done += more.done;
+        self.failed += more.failed;
+    }
 }
 
 impl Drover {

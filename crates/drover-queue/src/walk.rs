@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Drover, Record, Result};
 
-/// About how long one step goes on, so that a caller can show progress and be interrupted.
-const STEP_TIME: Duration = Duration::from_millis(200);
+/// About how long one step goes on, so that a caller can show progress, be interrupted, or answer a page at once.
+const STEP_TIME: Duration = Duration::from_millis(25);
 
 /// How far a walk has come. Callers keep it between steps, as opaque text.
 #[derive(Serialize, Deserialize)]

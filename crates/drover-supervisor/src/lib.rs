@@ -18,6 +18,6 @@ pub use guard::enter;
 pub use herd::{Departure, Ending, Herd, Keeper, Member, Phase, Post, Request};
 pub use init::reap_orphans_as_pid_1;
 pub use launch::{Account, Launch, Unlaunchable};
-pub use meter::{Meter, Usage};
+pub use meter::{Meter, Usage, own_memory};
 pub use output::Output;
 pub use supervisor::{Piped, Resident, Supervisor};

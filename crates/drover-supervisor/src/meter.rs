@@ -43,6 +43,11 @@ impl Meter {
     }
 }
 
+/// This process's own resident bytes, where the system tells.
+pub fn own_memory() -> Option<u64> {
+    Some(os::reading(rustix::process::getpid())?.resident_bytes)
+}
+
 fn totals(children: &HashMap<u32, Instant>) -> HashMap<u32, Reading> {
     let mut totals = HashMap::<u32, Reading>::new();
     for (pid, session) in os::processes() {

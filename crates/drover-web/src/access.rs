@@ -5,8 +5,9 @@ use axum::http::header::{AUTHORIZATION, ORIGIN};
 use axum::http::request::Parts;
 use drover_core::{Job, QueueName};
 use drover_node::config::Role;
-use drover_node::operator::{Code, Operator};
+use drover_node::operator::{Code, Operator, Session};
 
+use crate::dashboard::sign_in;
 use crate::{Api, ApiError, Entrance};
 
 /// Holds the admin token.
@@ -27,16 +28,31 @@ pub(crate) struct Pusher {
     only: Option<Vec<QueueName>>,
 }
 
-/// `None` for a request that has no token.
+/// `None` for a request that has neither a token nor a session.
 fn role_of(request: &Parts, api: &Api) -> Result<Option<Role>, ApiError> {
-    let Some(header) = request.headers.get(AUTHORIZATION) else {
-        return Ok((api.entrance == Entrance::Control).then_some(Role::Admin));
-    };
-    let token = header.as_bytes().split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-    match token.and_then(|(_, token)| api.operator.role_of(token.trim_ascii())) {
-        Some(role) => Ok(Some(role)),
-        None => Err(unauthorized("the token is not one of this node's")),
+    let header = request.headers.get(AUTHORIZATION);
+    let parts = header.and_then(|header| header.as_bytes().split_at_checked(7));
+    let token = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")).map(|(_, token)| token);
+    // A proxy in front of the dashboard may ask for a password of its own, in another scheme.
+    if token.is_none()
+        && let Some(session) = sign_in::session(&request.headers, &api.operator)
+    {
+        return role_in(&session, request).map(Some);
     }
+    if header.is_none() {
+        return Ok((api.entrance == Entrance::Control).then_some(Role::Admin));
+    }
+    let role = token.and_then(|token| api.operator.role_of(token.trim_ascii()));
+    role.map(Some).ok_or_else(|| unauthorized("the token is not one of this node's"))
+}
+
+/// A same-site cookie is also sent from other ports and sibling domains, so a change needs more than that.
+fn role_in(session: &Session, request: &Parts) -> Result<Role, ApiError> {
+    let is_proved = request.headers.get("drover-proof").is_some_and(|proof| session.is_proved_by(proof.as_bytes()));
+    if request.method.is_safe() || is_proved {
+        return Ok(session.role);
+    }
+    Err(ApiError::new(Code::Forbidden, "this call did not come from a page of this session; reload the page"))
 }
 
 fn unauthorized(why: &str) -> ApiError {

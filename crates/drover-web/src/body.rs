@@ -58,6 +58,10 @@ impl Received {
         Ok(Self { bytes: gathered.freeze(), _share: share })
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.trim_ascii().is_empty()
     }

@@ -1,8 +1,10 @@
-//! Drover's HTTP API: a thin layer on the [`Operator`], and the sockets that it is served on.
+//! Drover's HTTP API, metrics and dashboard: thin layers on the [`Operator`], and the sockets that they are served on.
 
 mod access;
 mod body;
+mod dashboard;
 mod job_list;
+mod metrics;
 mod params;
 mod reply;
 mod routes;

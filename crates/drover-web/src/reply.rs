@@ -43,17 +43,9 @@ impl ApiError {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Refusal::new(code, message).into()
     }
-}
 
-impl<E: Into<Refusal>> From<E> for ApiError {
-    fn from(error: E) -> Self {
-        Self { error: error.into() }
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let status = match self.error.code {
+    pub(crate) fn status(&self) -> StatusCode {
+        match self.error.code {
             Code::Invalid | Code::Config => StatusCode::BAD_REQUEST,
             Code::Unauthorized => StatusCode::UNAUTHORIZED,
             Code::Forbidden => StatusCode::FORBIDDEN,
@@ -64,7 +56,19 @@ impl IntoResponse for ApiError {
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::Failed => StatusCode::INTERNAL_SERVER_ERROR,
             Code::Unavailable | Code::Full | Code::NotRunning => StatusCode::SERVICE_UNAVAILABLE,
-        };
+        }
+    }
+}
+
+impl<E: Into<Refusal>> From<E> for ApiError {
+    fn from(error: E) -> Self {
+        Self { error: error.into() }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let status = self.status();
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),

@@ -8,6 +8,7 @@ mod push;
 mod queues;
 mod schedules;
 mod task_server;
+mod trends;
 
 use axum::Router;
 use axum::http::{Method, Uri};
@@ -15,7 +16,7 @@ use axum::routing::{MethodRouter, get, post};
 use drover_core::limits::excerpt;
 use drover_node::operator::{Code, Verb};
 
-use crate::{Api, ApiError};
+use crate::{Api, ApiError, dashboard, metrics};
 
 pub(crate) fn all() -> Router<Api> {
     let mut router = Router::new()
@@ -47,6 +48,10 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/status", get(nodes::status))
         .route("/", post(task_server::push))
         .route("/v1/doctor", get(doctor::examine))
+        .route("/v1/overview", get(trends::overview))
+        .route("/v1/charts", get(trends::charts))
+        .route("/v1/types", get(trends::types))
+        .route("/metrics", get(metrics::show))
         .route("/healthz", get(nodes::health))
         .route("/readyz", get(nodes::readiness));
     for verb in [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete] {
@@ -56,7 +61,7 @@ pub(crate) fn all() -> Router<Api> {
             .route(&format!("/v1/jobs/{}", verb.as_str()), sweep)
             .route(&format!("/v1/jobs/{{id}}/{}", verb.as_str()), act);
     }
-    router.fallback(no_route).method_not_allowed_fallback(wrong_method)
+    router.merge(dashboard::routes()).fallback(no_route).method_not_allowed_fallback(wrong_method)
 }
 
 /// Also on the fixed paths under `/v1/jobs`, which are valid ids too.

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::cli::Globals;
 use crate::client::{Call, Client, Lost, POLL, is_not_running};
-use crate::node::{Parts, detach, lock};
+use crate::node::{Parts, detach, hints, lock};
 use crate::terminal::{note, say};
 
 /// A stop that takes longer than this says what it is waiting for.
@@ -41,7 +41,9 @@ async fn start(config: &Config, parts: &Parts, globals: &Globals) -> Result<()> 
         );
     }
     let address = booted.url.as_ref().map(|url| format!(", listening on {url}")).unwrap_or_default();
-    globals.report(&booted, format_args!("started {name} (pid {pid}){address}"))
+    globals.report(&booted, format_args!("started {name} (pid {pid}){address}"))?;
+    hints::dashboard(config, booted.url.as_deref());
+    Ok(())
 }
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use crate::terminal::note;
 const PAYLOAD: &str = r#"{"name":"world"}"#;
 
 pub(super) fn print(config: &Config, url: Option<&str>) {
-    let drover = format!("{} -c {}", program(), quoted(&config.path));
+    let drover = command(config);
     let mut commands = Vec::new();
     if let Some(queue) = config.pools.values().find_map(|pool| pool.queues.first()) {
         let flag = if *queue == QueueName::default() { String::new() } else { format!(" --queue={queue}") };
@@ -24,7 +24,23 @@ pub(super) fn print(config: &Config, url: Option<&str>) {
         commands.push(format!("{drover} jobs"));
     }
     commands.push(format!("{drover} status"));
-    note(format_args!("\nIn another terminal, try:\n  {}\nCtrl-C stops this node.\n", commands.join("\n  ")));
+    note(format_args!("\nIn another terminal, try:\n  {}", commands.join("\n  ")));
+    dashboard(config, url);
+    note(format_args!("Ctrl-C stops this node.\n"));
+}
+
+/// The token itself is not printed, since output ends up in logs.
+pub fn dashboard(config: &Config, url: Option<&str>) {
+    if let Some(url) = url.filter(|url| url.starts_with("http")) {
+        note(format_args!(
+            "To sign in to the dashboard at {url} use the token that this prints:\n  {} token",
+            command(config)
+        ));
+    }
+}
+
+fn command(config: &Config) -> String {
+    format!("{} -c {}", program(), quoted(&config.path))
 }
 
 /// `drover` if the shell found it by that name, which it did not under `cargo run`.

@@ -3,6 +3,7 @@
 mod access;
 mod batches;
 mod daemon;
+mod dashboard;
 mod examples;
 mod first_run;
 mod flow;
@@ -14,6 +15,7 @@ mod pushing;
 mod recovery;
 mod schedules;
 mod sources;
+mod statistics;
 mod status;
 mod stores;
 mod supervision;

@@ -80,7 +80,7 @@ impl Node {
         }
         for crew in &overlapping {
             let before = self.predecessor(crew);
-            crew.open(&self.0.drover, &config, before.as_deref());
+            crew.open(self, &config, before.as_deref());
             crew.boot(before.map_or(0, |before| before.herd.size()));
         }
         self.commit(kept.iter().filter_map(|crew| self.predecessor(crew)).chain(fresh).collect(), &config);
@@ -108,7 +108,7 @@ impl Node {
                 before.retire();
                 before.finished().await;
             }
-            crew.open(&self.0.drover, config, None);
+            crew.open(self, config, None);
             crew.booted().await
         });
         futures_util::future::join_all(handovers).await.into_iter().collect()
@@ -121,7 +121,7 @@ impl Node {
             crew.finished().await;
             let twin = before.twin();
             self.enlist(&twin);
-            twin.open(&self.0.drover, config, None);
+            twin.open(self, config, None);
             let mut crews = self.0.crews.lock();
             crews
                 .current

@@ -43,7 +43,7 @@ pub struct ListOptions {
     pub cursor: Option<String>,
     /// Counts the jobs instead of listing them.
     pub count_by: Option<GroupBy>,
-    /// Counts for only a moment, and answers with a cursor.
+    /// Searches or counts for only a moment, and answers with a cursor.
     pub step: bool,
 }
 
@@ -87,7 +87,7 @@ impl Operator {
             page.jobs.extend(step.jobs);
             page.cursor = step.cursor;
             let full = page.jobs.len() >= limit || page.jobs.iter().map(weight).sum::<usize>() >= SEARCH_BYTES;
-            if full || page.cursor.is_none() || began.elapsed() > SEARCH_TIME {
+            if full || options.step || page.cursor.is_none() || began.elapsed() > SEARCH_TIME {
                 return Ok(page);
             }
         }

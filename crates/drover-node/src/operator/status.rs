@@ -33,6 +33,14 @@ pub struct StoreStatus {
 }
 
 impl Operator {
+    /// Those of the local node.
+    pub async fn sources(&self) -> Vec<SourceView> {
+        match &self.0.running {
+            Some(running) => running.node.sources().await,
+            None => Sources::survey(&self.0.config).await,
+        }
+    }
+
     /// It answers whatever state the store is in.
     pub async fn status(&self) -> Status {
         let (queues, nodes) = match self.live_nodes().await {
@@ -40,10 +48,7 @@ impl Operator {
             Err(refusal) => (Err(refusal), self.local_view().await.into_iter().collect()),
         };
         let error = queues.as_ref().err().cloned().or_else(|| self.store().health().err().map(Into::into));
-        let sources = match &self.0.running {
-            Some(running) => running.node.sources().await,
-            None => Sources::survey(&self.0.config).await,
-        };
+        let sources = self.sources().await;
         let held_up = sources.iter().filter_map(SourceView::warning);
         Status {
             name: self.0.config.name.clone(),

@@ -1,7 +1,7 @@
 //! Changing jobs: one by its id, or all that match a filter.
 
 use drover::{Action, Swept};
-use drover_core::{Filter, Invalid, JobId, JobView, QueueName, Span};
+use drover_core::{Filter, Invalid, JobId, JobView, QueueName, Span, State};
 use serde::{Deserialize, Serialize};
 
 use super::{Operator, Result};
@@ -19,11 +19,18 @@ impl Verb {
     pub fn as_str(self) -> &'static str {
         ["retry", "cancel", "move", "delete", "purge"][self as usize]
     }
+
+    pub fn applies_to(self, state: State) -> bool {
+        let options = SweepOptions { to: (self == Self::Move).then(QueueName::default), ..SweepOptions::default() };
+        options.action(self).is_ok_and(|action| action.states().contains(&state))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SweepOptions {
+    /// Names one job, for a caller that cannot put its id in a path.
+    pub id: Option<JobId>,
     /// Says that having no filter is meant.
     pub all: bool,
     /// Counts the jobs, and changes none.
@@ -65,7 +72,7 @@ impl Operator {
     /// Returns the job as it then is or, if it is gone, as it was.
     pub async fn act(&self, verb: Verb, id: &JobId, filter: Filter, options: SweepOptions) -> Result<JobView> {
         let narrowed = Filter { queue: None, ..filter } != Filter::default();
-        if narrowed || options.all || options.step || options.cursor.is_some() {
+        if narrowed || options.id.is_some() || options.all || options.step || options.cursor.is_some() {
             return Err(Invalid::new("", "give an id or a filter, not both; only `queue` goes with an id").into());
         }
         let (action, queue) = (options.action(verb)?, filter.queue.as_ref());
@@ -76,7 +83,13 @@ impl Operator {
         }?)
     }
 
-    pub async fn sweep(&self, verb: Verb, filter: &Filter, options: SweepOptions) -> Result<SweepReport> {
+    pub async fn sweep(&self, verb: Verb, filter: &Filter, mut options: SweepOptions) -> Result<SweepReport> {
+        if let Some(id) = options.id.take() {
+            let dry_run = options.dry_run;
+            self.act(verb, &id, filter.clone(), options).await?;
+            let swept = Swept { scanned: 1, matched: 1, changed: (!dry_run).into(), cursor: None };
+            return Ok(SweepReport { swept, dry_run, total: Some(1) });
+        }
         if *filter == Filter::default() && !options.all {
             let why =
                 format!("say which jobs to {}: give a filter such as `queue` or `state`, or `all`", verb.as_str());

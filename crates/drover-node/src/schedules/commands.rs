@@ -57,10 +57,11 @@ impl Scheduler {
 
     fn plan(&self, config: &Config) -> Plan {
         let queues = pool_view(config).map(|view| view.queues).unwrap_or_default();
-        let mut plan = pool::plan(POOL_NAME, &PoolSettings { queues, ..PoolSettings::default() }, config.log.jobs);
-        let (log, configs) = (plan.observer.take(), self.configs.clone());
+        let settings = PoolSettings { queues, ..PoolSettings::default() };
+        let mut plan = pool::plan(POOL_NAME, &settings, config.log.jobs, &self.statistics);
+        let (usual, configs) = (plan.observer.take(), self.configs.clone());
         plan.observer = Some(Arc::new(move |run: &RunReport<'_>| {
-            log.iter().for_each(|log| log(run));
+            usual.iter().for_each(|observe| observe(run));
             if let (Verdict::Dead, Some(error)) = (run.verdict, run.error)
                 && let Some(schedule) = Schedule::of_queue(&configs.borrow().schedules, &run.job.queue)
             {

@@ -17,6 +17,7 @@ pub struct Http {
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
+    head: String,
     pub body: String,
 }
 
@@ -111,10 +112,17 @@ fn exchange(mut stream: impl Read + Write, request: &str) -> io::Result<Response
     stream.write_all(request.as_bytes())?;
     let answer = io::read_to_string(stream)?;
     let (head, body) = answer.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
-    Ok(Response { status: head[9..12].parse().unwrap(), body: body.into() })
+    Ok(Response { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() })
 }
 
 impl Response {
+    /// `name` is in lower case.
+    #[track_caller]
+    pub fn header(&self, name: &str) -> &str {
+        let value = self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        value.unwrap_or_else(|| panic!("no {name} in {self:?}"))
+    }
+
     /// The body of an answer that has to be a success.
     #[track_caller]
     pub fn json(&self) -> Value {
