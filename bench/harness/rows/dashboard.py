@@ -90,7 +90,7 @@ def _lines(store: Store) -> list[Line]:
             "status": _milliseconds(lambda: lab.call(node.command("status"))),
             "metrics": _milliseconds(lambda: node.fetch("GET", "/metrics")),
         }
-        figures |= _drain_beside(site, [*pages, "/metrics"])
+        figures |= _drain_beside(site, ["/metrics", *pages])
         site.halt()
         return figures
 
