@@ -13,6 +13,7 @@ mod schedules;
 mod session;
 mod status;
 mod sweep;
+mod task_stats;
 mod trends;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub use self::schedules::{LastRun, ScheduleList, ScheduleOptions, ScheduleRun, S
 pub use self::session::Session;
 pub use self::status::{Status, StoreStatus};
 pub use self::sweep::{SweepOptions, SweepReport, Verb};
+pub use self::task_stats::TaskStats;
 pub use self::trends::{ChartOptions, Charts, Point, TypeList, TypeOptions, TypeReport};
 use crate::Node;
 use crate::config::{Config, Role, Tokens};

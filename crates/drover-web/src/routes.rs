@@ -52,6 +52,7 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/charts", get(trends::charts))
         .route("/v1/types", get(trends::types))
         .route("/metrics", get(metrics::show))
+        .route("/stats", get(task_server::stats))
         .route("/healthz", get(nodes::health))
         .route("/readyz", get(nodes::readiness));
     for verb in [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete] {

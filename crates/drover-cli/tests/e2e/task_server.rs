@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use crate::support::{App, Http, Store, assert_contains, on_both_stores};
+use crate::support::{App, Http, Store, assert_contains, on_both_stores, wait_until};
 
-on_both_stores!(a_posted_task_becomes_a_job);
+on_both_stores!(a_posted_task_becomes_a_job, stats_give_lengths_rates_and_workers);
 
 fn a_posted_task_becomes_a_job(store: Store) {
     let app = App::new(store, "[http]\nopen_queues = ['default']");
@@ -20,6 +20,27 @@ fn a_posted_task_becomes_a_job(store: Store) {
     assert_eq!(post(past), json!(["default", "ready", {}, 1, 3]));
     let later = json!({ "type": "a", "priority": "0", "max_retries": "0", "execute_at": "4000000000" });
     assert_eq!(post(later), json!(["default", "scheduled", [], 0, 0]));
+}
+
+fn stats_give_lengths_rates_and_workers(store: Store) {
+    let app = App::new(store, "[pool.php]\nworker = 'php worker.php'\n[process.other]\ncommand = 'sleep 1000'");
+    app.worker("$worker->handle('a', fn ($succeeds) => $succeeds);");
+    let node = app.run();
+    node.push(json!({ "type": "a", "queue": "unserved" }));
+    for succeeds in [true, true, true, false] {
+        node.post("/", json!({ "type": "a", "payload": succeeds, "max_retries": 0 })).json();
+    }
+    wait_until("the last task to end", || node.count("default", "dead") == 1);
+
+    let stats = node.get("/stats").json();
+    let (default, workers) = (&stats["queues"]["default"], stats["workers"].as_array().unwrap());
+    assert_eq!([&default["length"], &default["dead"], &stats["queues"]["unserved"]["length"]], [0, 1, 1]);
+    for rates in [default, &stats] {
+        assert_eq!(((rates["rate"].as_f64().unwrap() * 60.0).round(), &rates["failure_rate"]), (4.0, &json!(0.25)));
+    }
+    assert_eq!((workers.len(), &workers[0]["state"]), (1, &json!("running")));
+    assert!(workers[0]["memory"].as_u64() > Some(1 << 20), "{stats}");
+    node.with_token(None).get("/stats").refused(401, "token");
 }
 
 #[track_caller]

@@ -3,13 +3,14 @@
 use axum::extract::{FromRequest, Request};
 use axum::response::{IntoResponse, Response};
 use drover_core::JobId;
+use drover_node::operator::TaskStats;
 use drover_node::sources::posted_task;
 use serde_json::json;
 
 use crate::ApiError;
-use crate::access::Pusher;
+use crate::access::{Pusher, Reader};
 use crate::body::Received;
-use crate::reply::ok;
+use crate::reply::{Answer, ok};
 
 pub(super) async fn push(pusher: Result<Pusher, ApiError>, request: Request) -> Response {
     match queue_task(pusher, request).await {
@@ -27,4 +28,8 @@ async fn queue_task(pusher: Result<Pusher, ApiError>, request: Request) -> Resul
     let job = body.parse_with(posted_task).await?;
     pusher.allow(&job)?;
     Ok(pusher.operator.store().push(job).await?.id)
+}
+
+pub(super) async fn stats(Reader(operator): Reader) -> Answer<TaskStats> {
+    ok(operator.task_stats().await?)
 }

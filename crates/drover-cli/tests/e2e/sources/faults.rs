@@ -7,7 +7,11 @@ use rustix::process::Signal;
 use super::{ECHO_POOL, Listed, source};
 use crate::support::{App, DEADLINE, Node, Store, assert_contains, on_both_stores, sized, wait_for, wait_until};
 
-on_both_stores!(killing_the_node_loses_and_doubles_nothing, a_full_redis_still_gives_up_its_list);
+on_both_stores!(
+    killing_the_node_loses_and_doubles_nothing,
+    a_batch_that_was_stored_but_not_dropped_is_not_stored_again,
+    a_full_redis_still_gives_up_its_list
+);
 
 const SOURCE: &str = "[source.news]\nredis";
 const HELD: &str = "test:source:{news}:news:held";
@@ -75,6 +79,19 @@ fn freeze_with_a_batch(app: &Listed, node: &Node, count: &mut u64) {
         node.signal(Signal::STOP);
         app.length(HELD) > 0
     });
+}
+
+/// That moment is too short for a random kill to hit often.
+fn a_batch_that_was_stored_but_not_dropped_is_not_stored_again(store: Store) {
+    let (app, mut count) = (Listed::new(store, SOURCE), 0);
+    let node = app.run();
+    freeze_with_a_batch(&app, &node, &mut count);
+    app.query::<()>(&["ACL", "SETUSER", "default", "-del"]);
+    node.signal(Signal::CONT);
+    wait_until("the held batch to be stored", || node.count("news", "ready") == count - app.length("news"));
+    drop(node);
+    app.query::<()>(&["ACL", "SETUSER", "default", "+del"]);
+    assert_all_arrived(&app.run(), count);
 }
 
 #[test]
