@@ -133,10 +133,13 @@ impl Scheduler {
 
 /// Reads on, since a closed pipe would kill a background child at its next print.
 async fn linger(child: Child, [mut stdout, mut stderr]: [pipe::Receiver; 2]) {
+    // The group is let go as soon as it is empty, because its number can then become another's.
+    let group = async {
+        while child.has_followers() {
+            tokio::time::sleep(LINGER_POLL).await;
+        }
+        child.release();
+    };
     let (mut printed, mut logged) = (sink(), sink());
-    let _ = tokio::join!(copy(&mut stdout, &mut printed), copy(&mut stderr, &mut logged));
-    while child.has_followers() {
-        tokio::time::sleep(LINGER_POLL).await;
-    }
-    child.release();
+    let _ = tokio::join!(group, copy(&mut stdout, &mut printed), copy(&mut stderr, &mut logged));
 }

@@ -166,11 +166,10 @@ impl Field {
             return format!("a range cannot wrap around, so write {from}-{last},{first}-{to}");
         }
         let mut unknown = text.split(|letter: char| !letter.is_alphabetic()).filter(|word| self.value(word).is_none());
-        let short_names = || names.split_whitespace().map(|name| &name[..3]);
-        if let Some(near) = unknown.find_map(|word| nearest(word, short_names())) {
+        if let Some(near) = unknown.find_map(|word| nearest(word, names.split_whitespace())) {
             return format!("did you mean `{near}`?");
         }
-        let or_name = short_names().next().map(|name| format!(" or a name such as {name}")).unwrap_or_default();
+        let or_name = names.get(..3).map(|name| format!(" or a name such as {name}")).unwrap_or_default();
         format!("use {first} to {last}{or_name}, a list (1,5), a range (1-5), a step of 1 or more (*/2), or *")
     }
 }
@@ -258,7 +257,7 @@ mod tests {
             ("0 22-2 * * *", "write 22-23,0-2"),
             ("0 0 * * fri-mon", "write 5-7,0-1"),
             ("0 0 0 * *", "not a valid day of the month"),
-            ("0 0 * * mnday", "did you mean `mon`?"),
+            ("0 0 * * mnday", "did you mean `monday`?"),
             ("0 0 * 十月 *", "or a name such as jan"),
             ("0 0 30 2 *", "can never fire"),
             ("0 0 31 4,6 *", "can never fire"),

@@ -186,7 +186,7 @@ mod tests {
     fn only_a_rule_that_was_there_before_catches_up() {
         for (rule, expected) in [("every = 100", vec![900]), ("every = 50", vec![])] {
             let mut cursors = Entries::new();
-            assert_eq!(fire(&mut node("every = 100"), &mut cursors, Control::default(), 110), []);
+            assert!(fire(&mut node("every = 100"), &mut cursors, Control::default(), 110).is_empty());
             assert_eq!(fire(&mut node(rule), &mut cursors, Control::default(), 980), expected);
         }
     }
@@ -195,7 +195,7 @@ mod tests {
     fn ticks_in_a_pause_are_not_owed_even_if_no_node_saw_it() {
         let (mut node, mut cursors) = (node("every = 10"), Entries::new());
         fire(&mut node, &mut cursors, Control::default(), 101);
-        assert_eq!(fire(&mut node, &mut cursors, Control { paused: true, ..Control::default() }, 110), []);
+        assert!(fire(&mut node, &mut cursors, Control { paused: true, ..Control::default() }, 110).is_empty());
         assert_eq!(
             fire(&mut node, &mut cursors, Control { resumed_at: Time(135_000), ..Control::default() }, 140),
             [140]
