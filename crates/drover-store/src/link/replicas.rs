@@ -9,13 +9,19 @@ use redis::InfoDict;
 
 /// Longer than a failover leaves the old primary writable.
 const ALONE_FOR: Duration = Duration::from_secs(30);
+/// Longer than it takes Sentinel or a Cluster to name a replica that it has promoted.
+const UNSEEN_FOR: Duration = Duration::from_secs(5);
 /// In seconds. A replica reports once a second.
 const MAX_LAG: u64 = 2;
+/// A replica loads this much data in well under the time that a write waits for it.
+const QUICK_TO_LOAD: u64 = 32 << 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Quorum {
     pub needed: u32,
     pub present: u32,
+    /// For a primary that needs no replica only as long as none has come: its [`Replicas::departures`] when last seen.
+    pub departures: Option<u64>,
 }
 
 impl Quorum {
@@ -27,36 +33,55 @@ impl Quorum {
 pub(super) enum Replicas {
     /// By `confirm_replicas`.
     Fixed(u32),
-    Alone,
+    /// With its departures, once they have been seen.
+    Alone(Option<u64>),
     Followed,
+    /// Until when.
     Left(Instant),
 }
 
 impl Replicas {
     pub fn new(confirm_replicas: Option<u32>) -> Self {
-        confirm_replicas.map_or(Self::Alone, Self::Fixed)
+        confirm_replicas.map_or(Self::Alone(None), Self::Fixed)
     }
 
     /// The replicas that could confirm a write now: not those that are silent, or still taking their first copy.
     pub fn count(info: &InfoDict) -> u32 {
+        // One that is loading its copy looks online, and has acknowledged nothing. So does one of an unused primary.
+        let loads_quickly = info.get::<u64>("used_memory").is_some_and(|bytes| bytes < QUICK_TO_LOAD);
         let keeps_up = |replica: &String| {
             let field = |name| replica.split(',').find_map(|field| field.strip_prefix(name));
             let number = |name| field(name).and_then(|number| number.parse::<u64>().ok());
-            field("state=") == Some("online") && number("lag=").is_some_and(|lag| lag <= MAX_LAG)
+            field("state=") == Some("online")
+                && number("lag=").is_some_and(|lag| lag <= MAX_LAG)
+                && (loads_quickly || number("offset=") != Some(0))
         };
         (0..).map_while(|index| info.get::<String>(&format!("slave{index}"))).filter(keeps_up).count() as u32
     }
 
-    /// `named_at` is when the server was last known to be the primary.
-    pub fn observe(&mut self, present: u32, now: Instant, named_at: Option<Instant>) -> Quorum {
+    /// How many replicas have come and gone. One can come and be promoted between two looks.
+    pub fn departures(info: &InfoDict) -> u64 {
+        let number = |field| info.get::<u64>(field).unwrap_or(0);
+        (number("sync_full") + number("sync_partial_ok")).saturating_sub(number("connected_slaves"))
+    }
+
+    /// `departures` is given where a failover could use a replica at once. `named_at` is when the server was last known to be the primary.
+    pub fn observe(
+        &mut self,
+        present: u32,
+        departures: Option<u64>,
+        now: Instant,
+        named_at: Option<Instant>,
+    ) -> Quorum {
         *self = match *self {
-            Self::Fixed(needed) => return Quorum { needed, present },
+            Self::Fixed(needed) => return Quorum { needed, present, departures: None },
             _ if present > 0 => Self::Followed,
-            Self::Followed => Self::Left(now),
-            Self::Left(since) if named_at.is_none_or(|named_at| named_at < since + ALONE_FOR) => Self::Left(since),
-            Self::Left(_) | Self::Alone => Self::Alone,
+            Self::Followed => Self::Left(now + ALONE_FOR),
+            Self::Alone(before @ Some(_)) if departures > before => Self::Left(now + UNSEEN_FOR),
+            Self::Left(until) if named_at.is_none_or(|named_at| named_at < until) => Self::Left(until),
+            Self::Left(_) | Self::Alone(_) => Self::Alone(departures),
         };
-        Quorum { needed: u32::from(!matches!(self, Self::Alone)), present }
+        Quorum { needed: u32::from(!matches!(self, Self::Alone(_))), present, departures }
     }
 }
 
@@ -68,7 +93,10 @@ mod tests {
     fn needed(mut replicas: Replicas, looks: &[(u64, u32, u64)]) -> Vec<u32> {
         let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
-        looks.iter().map(|&(now, present, named)| replicas.observe(present, at(now), Some(at(named))).needed).collect()
+        looks
+            .iter()
+            .map(|&(now, present, named)| replicas.observe(present, Some(0), at(now), Some(at(named))).needed)
+            .collect()
     }
 
     #[test]
@@ -80,9 +108,20 @@ mod tests {
     }
 
     #[test]
+    fn a_replica_that_came_and_went_unseen_may_have_been_promoted() {
+        let (mut replicas, start) = (Replicas::new(None), Instant::now());
+        let needed = [(0, 7), (1, 8), (5, 8), (6, 8), (7, 8)].map(|(second, departures)| {
+            let now = start + Duration::from_secs(second);
+            replicas.observe(0, Some(departures), now, Some(now)).needed
+        });
+        assert_eq!(needed, [0, 1, 1, 0, 0]);
+    }
+
+    #[test]
     fn a_replica_that_is_silent_or_copying_does_not_count() {
         let info = "slave0:ip=a,state=online,offset=9,lag=1\r\nslave1:ip=b,state=wait_bgsave,offset=0,lag=0\r\n\
-                    slave2:ip=c,state=online,offset=5,lag=14\r\n";
-        assert_eq!(Replicas::count(&InfoDict::new(info)), 1);
+                    slave2:ip=c,state=online,offset=5,lag=14\r\nslave3:ip=d,state=online,offset=0,lag=0\r\n";
+        let count = |memory: u64| Replicas::count(&InfoDict::new(&format!("{info}used_memory:{memory}")));
+        assert_eq!((count(1 << 30), count(1 << 20)), (1, 2));
     }
 }

@@ -139,9 +139,12 @@ impl Watcher {
         }
         let now = Instant::now();
         let named_at = if self.is_standalone() { Some(now) } else { *self.link.named_at.lock() };
-        let quorum = self.replicas.observe(Replicas::count(info), now, named_at);
+        let departures = (!self.is_standalone()).then(|| Replicas::departures(info));
+        let quorum = self.replicas.observe(Replicas::count(info), departures, now, named_at);
         if session.set_quorum(quorum).needed > quorum.needed {
-            tracing::warn!("{name} has been without a replica for 30 s; its writes are no longer confirmed by one");
+            tracing::warn!(
+                "{name} has lost its replica and is still the primary; its writes are no longer confirmed by one"
+            );
         }
         if !quorum.is_met() {
             self.link.attention.notify_one();

@@ -56,8 +56,8 @@ async fn follow_ups_come_only_from_applied_moves_and_stay_until_delivered(mut ri
 
 async fn the_number_of_queues_is_limited(rig: Rig) {
     let declare = async |number: usize| rig.store.follow_ups(&number.to_string().parse().unwrap(), 0).await;
-    for number in 0..QUEUES {
-        declare(number).await.unwrap();
+    for numbers in Vec::from_iter(0..QUEUES).chunks(20) {
+        futures_util::future::try_join_all(numbers.iter().map(|number| declare(*number))).await.unwrap();
     }
     assert!(matches!(declare(QUEUES).await, Err(Error::TooManyQueues(_))));
     assert_eq!(declare(0).await, Ok(vec![]));

@@ -69,9 +69,12 @@ async fn sentinels_may_have_no_password_that_of_their_servers_or_their_own() {
     sentinels.servers[0].run::<()>("ACL SETUSER default >one-secret");
     let url = sentinels.url().replace("//", "//:one-secret@") + "/2";
     Rig::at(&url).await.push_plain(&["a"]).await;
-    sentinels.sentinels.iter().for_each(|sentinel| sentinel.run("ACL SETUSER default >one-secret"));
+    for sentinel in &sentinels.sentinels {
+        sentinel.run::<()>("ACL SETUSER eye on >two +@connection +sentinel|master +sentinel|get-master-addr-by-name");
+        sentinel.run::<()>("ACL SETUSER default >one-secret");
+    }
     Rig::at(&url).await.push_plain(&["b"]).await;
     assert_refused(&sentinels.url(), "sentinel_password").await;
-    Rig::at(&format!("{url}?sentinel_password=one-secret")).await.push_plain(&["c"]).await;
+    Rig::at(&format!("{url}?sentinel_user=eye&sentinel_password=two")).await.push_plain(&["c"]).await;
     assert_refused(&format!("{url}?sentinel_password=other-secret"), "sentinel_password").await;
 }

@@ -30,6 +30,18 @@ async fn a_sentinel_that_missed_the_failover_is_outvoted_and_none_is_needed_to_g
 }
 
 #[tokio::test]
+async fn a_replica_that_is_promoted_before_it_was_noticed_still_stops_pushes() {
+    let mut sentinels = Sentinels::start();
+    sentinels.servers[1].kill();
+    until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
+    let rig = Rig::at(&sentinels.url()).await;
+    rig.push_plain(&["alone"]).await;
+    // Nothing here yields, so the store cannot look in between.
+    sentinels.servers[0].start_replica().run::<()>("REPLICAOF NO ONE");
+    assert!(rig.try_push("on the old primary").await.is_err());
+}
+
+#[tokio::test]
 async fn queues_spread_over_a_cluster_and_outlive_the_shard_that_lists_them() {
     let cluster = Cluster::start();
     let mut rig = Rig::at(&format!("redis+cluster://{}", cluster.nodes[5].address())).await;

@@ -104,6 +104,21 @@ fn the_crash_of_a_sentinels_primary_loses_nothing() {
 }
 
 #[test]
+fn a_lost_replica_holds_up_pushes_until_it_is_back_or_no_failover_has_followed() {
+    let mut sentinels = Sentinels::start();
+    let app = app_on(&sentinels.url(), POOL);
+    let (node, job) = (app.run(), json!({ "type": "note" }));
+    sentinels.servers[1].kill();
+    let lost = Instant::now();
+    node.post("/v1/jobs", &job).refused(503, "replica");
+    if sized(true, false) {
+        sentinels.servers[1].restart();
+    }
+    wait_until("a push to be accepted", || node.post("/v1/jobs", &job).status == 201);
+    assert!(lost.elapsed() >= Duration::from_secs(sized(0, 30)));
+}
+
+#[test]
 fn a_cluster_is_resharded_and_failed_over_without_loss() {
     let mut cluster = Cluster::start_as(&Setup::default().secured());
     let load = Load::start(&cluster.url());

@@ -37,7 +37,7 @@ fn fill_and_drain(app: &App, node: &Node, refusal: &str) {
 
 #[test]
 fn a_full_redis_refuses_pushes_until_it_has_drained() {
-    let redis = RedisServer::start_with(&["--maxmemory", sized("6mb", "128mb")]);
+    let redis = RedisServer::start_with(&["--maxmemory", sized("6mb", "32mb")]);
     let app = app_on(&redis.url(), POOL);
     fill_and_drain(&app, &app.run(), "maxmemory");
 }
@@ -45,7 +45,7 @@ fn a_full_redis_refuses_pushes_until_it_has_drained() {
 #[test]
 fn a_full_disk_refuses_pushes_until_sqlite_has_drained() {
     let app = app_on("sqlite://disk/jobs.db", POOL);
-    fill_and_drain(&app, &app.run_as(on_small_disk(&app, sized("16m", "128m"), "run")), "full");
+    fill_and_drain(&app, &app.run_as(on_small_disk(&app, sized("16m", "48m"), "run")), "full");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use redis::InfoDict;
 use tokio::sync::Mutex;
 
 use super::Session;
-use crate::link::replicas::Quorum;
+use crate::link::replicas::{Quorum, Replicas};
 use crate::link::{Line, hash_tag, refusal};
 use crate::{Error, Result};
 
@@ -47,28 +47,46 @@ impl Session {
         if quorum.is_met() { Ok(()) } else { Err(self.unconfirmed(quorum)) }
     }
 
-    /// Returns once the replicas have all that the server has now. It costs nothing where none are needed.
+    /// Returns once the replicas have all that the server has now. It costs a lone server nothing.
     pub async fn confirm(&self, key: &[u8]) -> Result<()> {
-        let needed = self.quorum.lock().needed;
-        if needed == 0 {
+        if matches!(*self.quorum.lock(), Quorum { needed: 0, departures: None, .. }) {
             return Ok(());
         }
         let ticket = self.confirmer.tickets.fetch_add(1, SeqCst);
         let mut round = self.confirmer.latest.lock().await;
         if round.covers <= ticket {
             let (covers, reused) = (self.confirmer.tickets.load(SeqCst), round.line.is_open());
-            let mut outcome = self.wait(&mut round.line, key, needed).await;
+            let mut outcome = self.wait(&mut round.line, key).await;
             // Servers and firewalls close connections that have been idle.
             if reused && !round.line.is_open() {
-                outcome = self.wait(&mut round.line, key, needed).await;
+                outcome = self.wait(&mut round.line, key).await;
             }
             (round.covers, round.outcome) = (covers, outcome);
         }
         round.outcome.clone()
     }
 
-    async fn wait(&self, line: &mut Line, key: &[u8], needed: u32) -> Result<()> {
-        self.is_open().and(self.can_confirm())?;
+    /// Looks afresh at a primary that had no replica: one may have come since, and even have been promoted.
+    async fn current_quorum(&self) -> Result<Quorum> {
+        let known = *self.quorum.lock();
+        let Quorum { needed: 0, departures: Some(before), .. } = known else { return Ok(known) };
+        let info = self.query(&redis::cmd("INFO")).await?;
+        let present = Replicas::count(&info);
+        if present == 0 && Replicas::departures(&info) <= before {
+            return Ok(known);
+        }
+        self.check_now();
+        Ok(Quorum { needed: 1, present, ..known })
+    }
+
+    async fn wait(&self, line: &mut Line, key: &[u8]) -> Result<()> {
+        self.is_open()?;
+        let expected = self.current_quorum().await?;
+        let needed = match expected {
+            Quorum { needed: 0, .. } => return Ok(()),
+            _ if !expected.is_met() => return Err(self.unconfirmed(expected)),
+            Quorum { needed, .. } => needed,
+        };
         if !line.is_open() {
             self.open_to_same_server(line).await?;
         }
@@ -86,7 +104,7 @@ impl Session {
                 continue;
             }
             self.read::<()>(fenced)?;
-            let quorum = Quorum { needed, present: self.read(confirmed)? };
+            let quorum = Quorum { present: self.read(confirmed)?, ..expected };
             if quorum.is_met() {
                 return Ok(());
             }
@@ -110,7 +128,7 @@ impl Session {
         same.inspect_err(|_| line.close())
     }
 
-    fn unconfirmed(&self, Quorum { needed, present }: Quorum) -> Error {
+    fn unconfirmed(&self, Quorum { needed, present, .. }: Quorum) -> Error {
         Error::Unavailable(format!(
             "{} has {present} of the {needed} replica(s) that must confirm a write, so a failover could lose it; \
              bring the replica back, or lower confirm_replicas",
