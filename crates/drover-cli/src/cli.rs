@@ -8,7 +8,8 @@ use clap_complete::Shell;
 use serde::Serialize;
 
 use crate::commands::{
-    batch, bench, daemon, doctor, import, init, job, jobs, logs, processes, push, queues, schedules, setup, status,
+    alert, batch, bench, daemon, doctor, import, init, job, jobs, logs, processes, push, queues, schedules, setup,
+    status,
 };
 use crate::exit::Usage;
 use crate::node::Run;
@@ -125,6 +126,9 @@ pub enum Command {
     /// Take over a crontab or a supervisord config
     #[command(subcommand)]
     Import(import::ImportCommand),
+    /// Try the channels that alerts go out on
+    #[command(subcommand)]
+    Alert(alert::AlertCommand),
     /// Measure the configured store, apart from its jobs
     Bench(bench::Bench),
     /// Print a completion script for a shell
@@ -158,6 +162,7 @@ impl Cli {
             Command::Batch(batch) => batch.execute(globals).await,
             Command::Schedule(schedule) => schedule.execute(globals).await,
             Command::Import(import) => import.execute(globals).await,
+            Command::Alert(alert) => alert.execute(globals).await,
             Command::Bench(bench) => bench.execute(globals).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+pub mod alert;
 pub mod batch;
 pub mod bench;
 pub mod daemon;

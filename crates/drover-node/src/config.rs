@@ -30,6 +30,7 @@ pub use self::http::HttpSettings;
 pub use self::secret::Secret;
 use self::source::Source;
 pub use self::tokens::{Role, Tokens};
+use crate::alerts::AlertSettings;
 use crate::logs::LogSettings;
 use crate::schedules::{Schedule, ScheduleSettings};
 use crate::sources::SourceSettings;
@@ -56,6 +57,7 @@ pub struct Config {
     /// With those that `--only` leaves to other nodes, which an operator can still list and control from here.
     pub all_schedules: BTreeMap<String, Arc<Schedule>>,
     pub sources: BTreeMap<String, SourceSettings>,
+    pub alerts: BTreeMap<String, AlertSettings>,
     /// With its symlinks unresolved, so that a reload follows one that has moved.
     pub path: PathBuf,
     /// The config's folder as it was when the file was read: the release that children run from.
@@ -82,6 +84,7 @@ struct File {
     process: BTreeMap<String, ProcessSettings>,
     schedule: BTreeMap<String, ScheduleSettings>,
     source: BTreeMap<String, SourceSettings>,
+    alert: BTreeMap<String, AlertSettings>,
 }
 
 impl File {
@@ -182,6 +185,7 @@ impl Config {
             schedules: BTreeMap::new(),
             all_schedules: BTreeMap::new(),
             sources: file.source,
+            alerts: file.alert,
             only: Vec::new(),
             name,
             data_dir,
@@ -211,6 +215,7 @@ impl Config {
         self.check_each("queue", &self.queues, QueueSettings::check)?;
         self.check_each("pool", &self.pools, PoolSettings::check)?;
         self.check_each("source", &self.sources, SourceSettings::check)?;
+        self.check_each("alert", &self.alerts, AlertSettings::check)?;
         crate::sources::check_lists(self).map_err(|(name, invalid)| self.source.blame(&["source", name], invalid))?;
         self.check_each("process", &self.processes, ProcessSettings::check)
     }

@@ -119,7 +119,7 @@ impl Crew {
 
     /// As the config spells it: `pool.php`.
     pub fn title(&self) -> String {
-        format!("{}.{}", if self.section().kind() == Kind::Process { "process" } else { "pool" }, self.recipe.name)
+        self.recipe.title.clone()
     }
 
     pub fn bounds(&self) -> (usize, usize) {

@@ -2,6 +2,7 @@
 
 use drover_supervisor::{Departure, Ending};
 
+use crate::alerts::report_crash;
 use crate::crew::Post;
 use crate::protocol::Remains;
 use crate::recipe::Recipe;
@@ -20,6 +21,9 @@ impl Incident<'_> {
             Self::BootFailure(dead) => tracing::error!(name, index, pid = dead.pid, "cannot boot: it {}", dead.text()),
             Self::Crash(dead) => tracing::error!(name, index, pid = dead.pid, "crashed: it {}", dead.text()),
             Self::Recovery => tracing::info!(name, index, "is running again"),
+        }
+        if let Self::BootFailure(dead) | Self::Crash(dead) = self {
+            report_crash(&recipe.title, name, matches!(self, Self::BootFailure(_)), || dead.text());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One running Drover: the pools and processes that its config describes, and the operator's view of them.
 
+pub mod alerts;
 pub mod config;
 mod crew;
 pub mod import;

@@ -23,6 +23,7 @@ use tokio_util::task::TaskTracker;
 pub use self::control::{Reply, Target};
 pub use self::error::NodeError;
 pub use self::presence::nodes;
+pub(crate) use self::presence::silent_nodes;
 pub use self::reload::Reloaded;
 use crate::config::Config;
 use crate::crew::{Crew, Section};
@@ -109,6 +110,9 @@ impl Node {
         node.spawn_until(&node.0.stopping, watch::reload_on_change(node.clone()));
         node.spawn_until(&node.0.emptied, readings::enforce_limits(node.clone()));
         node.0.unfinished.spawn(node.0.scheduler.clone().run());
+        let (drover, url) = (node.0.drover.clone(), node.0.url.clone());
+        let ends = [node.0.stopping.clone(), node.0.emptied.clone()];
+        node.0.loops.spawn(crate::alerts::watch(node.clone(), drover, url, node.configs(), ends));
         node.0.loops.spawn(presence::publish(node.clone()));
         node.0.loops.spawn(node.clone().read_sources());
         node.0.loops.spawn(node.clone().keep_statistics());
@@ -183,6 +187,12 @@ impl Node {
 
     pub(crate) fn scheduler(&self) -> &Scheduler {
         &self.0.scheduler
+    }
+
+    /// The titles of those with a child that has failed and is not running again.
+    pub(crate) fn failing_sections(&self) -> Vec<String> {
+        let is_failing = |crew: &&Arc<Crew>| crew.herd.members().iter().any(|member| member.trouble.is_some());
+        self.current().iter().filter(is_failing).map(|crew| crew.title()).collect()
     }
 
     /// Tells of each good reload.

@@ -2,6 +2,7 @@
 //!
 //! It works on a store, and on the local node if there is one.
 
+mod alerts;
 mod doctor;
 mod jobs;
 mod nodes;
@@ -27,6 +28,7 @@ pub use self::jobs::{BatchList, JobOptions, ListOptions, PushedList};
 pub use self::nodes::{KillOptions, Killed, LocalNode, NodeList, ProcessList, Replies, Scaled, StopOptions};
 pub use self::overview::{Concern, Overview, QueuePace, Severity, Topic};
 pub use self::queues::{QueueList, QueueReport};
+pub(crate) use self::reasons::reasons;
 pub use self::reasons::{Cause, Reason};
 pub use self::refusal::{Code, Refusal, Result};
 pub use self::schedules::{LastRun, ScheduleList, ScheduleOptions, ScheduleRun, ScheduleView};

@@ -17,6 +17,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Under the 5 s for which Apache and Node keep one, so that no request meets a connection as it closes.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
+/// `Retry-After: 0` must not make a loop, nor a slip put a job away for good.
+const SHORTEST_SNOOZE: Duration = Duration::from_secs(1);
+const LONGEST_SNOOZE: Duration = Duration::from_hours(24);
+
 /// An `http://` or `https://` address. Any part after the port may be a secret, so that is all that it shows.
 #[derive(Clone, PartialEq, Eq)]
 pub struct HttpUrl(Url);
@@ -84,6 +88,13 @@ pub fn explain(error: reqwest::Error) -> String {
     }
 }
 
+/// The wait that a `Retry-After` header asks for, in seconds or as an HTTP date.
+pub(crate) fn retry_after(value: &str, now: Time) -> Option<Duration> {
+    let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+    let wait = value.parse().ok().map(Duration::from_secs).or_else(|| Some(Time::from(until()?).since(now)))?;
+    Some(wait.clamp(SHORTEST_SNOOZE, LONGEST_SNOOZE))
+}
+
 /// A Standard Webhooks secret: `whsec_` and the key in base64, or any other text as the key itself.
 #[derive(Clone, PartialEq, Eq)]
 pub struct SigningKey(Vec<u8>);
@@ -125,6 +136,14 @@ impl<'de> Deserialize<'de> for SigningKey {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_within_bounds() {
+        let seconds = |value| retry_after(value, Time(1_700_000_000_000)).map(|wait| wait.as_secs());
+        let values =
+            ["30", "0", "9999999999", "Tue, 14 Nov 2023 22:15:20 GMT", "Mon, 13 Nov 2023 00:00:00 GMT", "soon"];
+        assert_eq!(values.map(seconds), [Some(30), Some(1), Some(86_400), Some(120), Some(1), None]);
+    }
 
     #[test]
     fn both_spellings_of_a_secret_give_the_standard_signature() {

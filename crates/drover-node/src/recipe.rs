@@ -20,6 +20,8 @@ const UNMISTAKABLE_TOKEN: usize = 16;
 pub(crate) struct Recipe {
     pub app: String,
     pub name: String,
+    /// Its section's, such as `pool.php`.
+    pub title: String,
     pub group: Option<String>,
     pub args: Value,
     /// Those of its queues that take a push with no token.
@@ -88,6 +90,7 @@ impl<'a> Kitchen<'a> {
         Ok(Recipe {
             app: config.name.clone(),
             name: name.to_owned(),
+            title: format!("{}.{name}", if queues.is_empty() { "process" } else { "pool" }),
             group: program.and_then(|program| program.group).map(str::to_owned),
             args,
             open_queues: queues.iter().filter(|queue| config.http.open_queues.contains(queue)).cloned().collect(),

@@ -1,5 +1,6 @@
 //! Every route. A handler's first argument says who may call it.
 
+mod alerts;
 mod batches;
 mod doctor;
 mod jobs;
@@ -47,6 +48,7 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/nodes/{node}/stop", post(nodes::stop))
         .route("/v1/status", get(nodes::status))
         .route("/", post(task_server::push))
+        .route("/v1/alerts/test", post(alerts::test))
         .route("/v1/doctor", get(doctor::examine))
         .route("/v1/overview", get(trends::overview))
         .route("/v1/charts", get(trends::charts))

@@ -1,6 +1,7 @@
 //! Drover as its users meet it: the real binary, real workers and real servers. One module for each topic.
 
 mod access;
+mod alerts;
 mod batches;
 mod daemon;
 mod dashboard;

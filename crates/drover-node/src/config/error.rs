@@ -3,8 +3,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// Parts of the keys and values that mark a line as one that may hold a secret.
-const SECRET_SIGNS: [&str; 11] =
-    ["tok", "secret", "pass", "key", "auth", "env", "header", "args", "url", "hook", "://"];
+const SECRET_SIGNS: [&str; 16] = [
+    "tok", "secret", "pass", "key", "auth", "env", "header", "args", "url", "hook", "://", "smtp", "slack", "dingtalk",
+    "wecom", "feishu",
+];
 const LONGEST_LINE_SHOWN: usize = 200;
 
 /// A config that cannot be used: where the fault is, and how to mend it.

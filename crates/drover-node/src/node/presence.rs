@@ -48,6 +48,15 @@ pub async fn nodes(drover: &Drover, local: Option<&Node>) -> drover::Result<Vec<
     Ok(nodes)
 }
 
+/// The other nodes that have fallen silent without stopping, with when each was last heard.
+pub(crate) async fn silent_nodes(drover: &Drover) -> drover::Result<Vec<(NodeView, Time)>> {
+    let records = if drover.is_shared() { drover.records(&scope()).await? } else { Vec::new() };
+    let others = records.iter().filter(|(id, _)| id != drover.node());
+    let known = others.filter_map(|(_, record)| serde_json::from_slice::<Presence>(record).ok());
+    let silent = known.filter(|presence| drover.now().since(presence.seen_at) >= SILENCE);
+    Ok(silent.map(|presence| (presence.node, presence.seen_at)).collect())
+}
+
 fn heard_within(age: Duration, record: &[u8], now: Time) -> Option<NodeView> {
     let presence: Presence = serde_json::from_slice(record).ok()?;
     (now.since(presence.seen_at) < age).then_some(presence.node)

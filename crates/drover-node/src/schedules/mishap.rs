@@ -3,6 +3,7 @@
 use drover_core::{JobId, Time};
 
 use super::{Missed, Schedule};
+use crate::alerts::report_missed_ticks;
 
 pub(super) enum Mishap<'a> {
     /// The ticks from this one until a minute ago did not fire in time.
@@ -20,6 +21,7 @@ impl Mishap<'_> {
             Self::Missed(first) => {
                 let sequel = if schedule.missed == Missed::Once { "it runs now" } else { "they are skipped" };
                 tracing::warn!(name, "the schedule has missed its ticks from {first} on; {sequel}");
+                report_missed_ticks(name, &format!("It missed its ticks from {first} on; {sequel}."));
             }
             Self::Unpushed(error) => tracing::warn!(name, "the schedule's tick waits for the store: {error}"),
             Self::Failed(id, error) => tracing::error!(name, %id, "the schedule's run has failed: {error}"),

@@ -1,7 +1,5 @@
 //! What an endpoint's answer means for the job.
 
-use std::time::Duration;
-
 use drover_core::limits::{BULK_BYTES, ERROR_BYTES, cut, excerpt};
 use drover_core::{Outcome, Size, Time};
 use memchr::memmem;
@@ -9,14 +7,12 @@ use reqwest::header::{HeaderName, LOCATION, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 
 use super::Endpoint;
+use crate::outbound::retry_after;
 use crate::pool::printed::Printed;
 
 /// Far more than is kept, because hanging up on a PHP script that is still printing ends it.
 const MOST_READ: usize = BULK_BYTES;
 const QUOTED_BYTES: usize = 2 << 10;
-/// `Retry-After: 0` must not make a loop, nor a slip put a job away for good.
-const SHORTEST_SNOOZE: Duration = Duration::from_secs(1);
-const LONGEST_SNOOZE: Duration = Duration::from_hours(24);
 
 /// A body, of which only the beginning is kept once it is large.
 struct Body {
@@ -72,24 +68,4 @@ async fn read(response: &mut Response, marker: Option<&str>, max_payload: usize)
         }
     }
     Ok(body)
-}
-
-/// Seconds, or an HTTP date.
-fn retry_after(value: &str, now: Time) -> Option<Duration> {
-    let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
-    let wait = value.parse().ok().map(Duration::from_secs).or_else(|| Some(Time::from(until()?).since(now)))?;
-    Some(wait.clamp(SHORTEST_SNOOZE, LONGEST_SNOOZE))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_within_bounds() {
-        let seconds = |value| retry_after(value, Time(1_700_000_000_000)).map(|wait| wait.as_secs());
-        let values =
-            ["30", "0", "9999999999", "Tue, 14 Nov 2023 22:15:20 GMT", "Mon, 13 Nov 2023 00:00:00 GMT", "soon"];
-        assert_eq!(values.map(seconds), [Some(30), Some(1), Some(86_400), Some(120), Some(1), None]);
-    }
 }
