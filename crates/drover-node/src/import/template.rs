@@ -126,7 +126,7 @@ impl Template {
 
     /// Splits it as supervisord splits a command: by spaces and quotes, with no comments and no meaning for `$`.
     pub fn words(&self) -> Option<Vec<Self>> {
-        self.split(|text| shlex::split(text))
+        self.split(shlex::split)
     }
 
     /// Splits `A="1,2",B=3` into names and values.
