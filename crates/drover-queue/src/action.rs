@@ -138,7 +138,7 @@ impl Drover {
         results: &mut Vec<Result<()>>,
     ) -> Result<()> {
         // Makes the queue now: past the limit on queues, the jobs would otherwise leave and never arrive.
-        self.commit(drover_store::Enqueue { essential: true, ..self.enqueue_to(to) }).await?;
+        self.declare(to).await?;
         let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
         let mut there = self.store().jobs(to, &ids).await?.into_iter();
         let taken = records.extract_if(.., |_| there.next().flatten().is_some());

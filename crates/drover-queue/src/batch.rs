@@ -3,7 +3,7 @@
 //! An unfinished batch is a record. A finished one is a done job of the batches' own scope, and so is kept and
 //! trimmed like any history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use drover_core::limits::BULK_JOBS;
@@ -81,12 +81,19 @@ impl Drover {
     /// Stores a batch whole, then pushes its members. If this process dies in between, a node does that.
     pub async fn push_batch(&self, batch: Batch) -> Result<BatchView> {
         batch.check(self.max_payload())?;
+        // Or a repeat could find no batch, and then store its own after the first had finished.
+        let _alone = if batch.id.is_some() { Some(self.0.named_batches.lock().await) } else { None };
         if let Some(id) = &batch.id
             && let Some(existing) = self.find_batch(id).await?
         {
             // Adds nothing, and returns once the first push is as durable as an answer promises.
             self.commit(Enqueue { essential: true, ..self.enqueue_to(&scope()) }).await?;
             return Ok(existing);
+        }
+        // Past the limit on queues, a member would otherwise never arrive and the batch never finish.
+        let jobs = batch.jobs.iter().chain(&batch.on_success).chain(&batch.on_finish);
+        for queue in jobs.map(Job::destination).collect::<BTreeSet<_>>() {
+            self.declare(&queue).await?;
         }
         let (ledger, follow_ups) = open_ledger(batch, self.now());
         let (view, call) = self.save_ledger(ledger, None);
@@ -135,17 +142,35 @@ impl Drover {
     /// Returns the queues that the members are in.
     pub(crate) async fn cancel_members(&self, batch: &JobId) -> Result<Vec<QueueName>> {
         let Some((ledger, _)) = self.ledger(batch).await? else { return Ok(Vec::new()) };
-        let mut ids = ledger.first_member.successors();
-        for (queue, count) in &ledger.members {
+        let (mut ids, mut missing, mut queues) = (ledger.first_member.successors(), Vec::new(), Vec::new());
+        for (queue, count) in ledger.members {
             // Last first, so that cancelling a lane's job does not let the next one start.
-            let mut ids: Vec<_> = ids.by_ref().take(*count).collect();
+            let mut ids: Vec<_> = ids.by_ref().take(count).collect();
             ids.reverse();
-            for ids in ids.chunks(BATCH_JOBS / 10) {
-                let members = self.store().jobs(queue, ids).await?.into_iter().flatten();
-                self.act_on(queue, members.map(|job| Record::new(queue, job)).collect(), &Action::Cancel).await?;
+            missing.extend(self.cancel_those_in(&queue, &ids).await?);
+            queues.push(queue);
+        }
+        // They have ended and gone, or have been moved.
+        for queue in if missing.is_empty() { Vec::new() } else { self.store().queues().await? } {
+            let elsewhere = self.cancel_those_in(&queue, &missing).await?;
+            if std::mem::replace(&mut missing, elsewhere).len() > missing.len() {
+                queues.push(queue);
             }
         }
-        Ok(ledger.members.into_iter().map(|(queue, _)| queue).collect())
+        Ok(queues)
+    }
+
+    /// Returns the ids that the queue does not have.
+    async fn cancel_those_in(&self, queue: &QueueName, ids: &[JobId]) -> Result<Vec<JobId>> {
+        let mut missing = Vec::new();
+        // Their sizes are not known until they have been read.
+        for ids in ids.chunks(BATCH_JOBS / 10) {
+            let found = self.store().jobs(queue, ids).await?;
+            missing.extend(ids.iter().zip(&found).filter(|(_, job)| job.is_none()).map(|(id, _)| id.clone()));
+            let members = found.into_iter().flatten().map(|job| Record::new(queue, job));
+            self.act_on(queue, members.collect(), &Action::Cancel).await?;
+        }
+        Ok(missing)
     }
 
     /// Counts members' endings, which are `source`'s follow-ups of these numbers, unless that has been done.

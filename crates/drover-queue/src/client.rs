@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     shared_by_nodes: bool,
     pub gatherer: Gatherer,
     pub upkeep: SharedUpkeep,
+    /// Held while a batch with an id of its own is being stored.
+    pub named_batches: tokio::sync::Mutex<()>,
     rules: RwLock<Rules>,
 }
 
@@ -113,8 +115,17 @@ impl Drover {
         let shared_by_nodes = !matches!(store, StoreUrl::Sqlite(_));
         let options = drover_store::Options { namespace, create, confirm_replicas, clock: clock.clone() };
         let store = drover_store::open(&store, options).await?;
-        let (gatherer, upkeep) = Default::default();
-        Ok(Self(Arc::new(Shared { store, clock, node: node.into(), shared_by_nodes, gatherer, upkeep, rules })))
+        let (gatherer, upkeep, named_batches) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            store,
+            clock,
+            node: node.into(),
+            shared_by_nodes,
+            gatherer,
+            upkeep,
+            named_batches,
+            rules,
+        })))
     }
 
     /// Replaces the settings. Running pools follow from their next claim.
@@ -159,6 +170,12 @@ impl Drover {
 
     pub(crate) fn store(&self) -> &dyn Store {
         &*self.0.store
+    }
+
+    /// Makes a queue if it is new.
+    pub(crate) async fn declare(&self, queue: &QueueName) -> Result<()> {
+        self.store().apply(queue, Vec::new(), self.limits(queue)).await?;
+        Ok(())
     }
 
     pub(crate) fn limits(&self, queue: &QueueName) -> Limits {

@@ -1,6 +1,6 @@
 //! Acting on every job that matches a filter, in bounded steps beside whatever else is going on.
 
-use drover_core::{Filter, Invalid, QueueName};
+use drover_core::{Filter, Invalid, QueueName, State};
 use drover_store::BATCH_JOBS;
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,17 @@ impl Drover {
             swept.matched += records.len() as u64;
 
             if let Some(queue) = records.first().map(|record| record.queue.clone()).filter(|_| !dry_run) {
-                swept.changed += self.act_on(&queue, records, action).await?.iter().flatten().count() as u64;
+                let has_turn = |job: &Record| job.body.job.lane.is_some() && job.state < State::Blocked;
+                let passes_turns = matches!(action, Action::Move { .. }) && records.iter().any(has_turn);
+                if matches!(action, Action::Retry { .. }) {
+                    // In push order, as a lane wants them, and not that of their ending.
+                    records.sort_by(|a, b| (a.body.created_at, &a.id).cmp(&(b.body.created_at, &b.id)));
+                }
+                let changed = self.act_on(&queue, records, action).await?.iter().flatten().count() as u64;
+                swept.changed += changed;
+                if passes_turns && changed > 0 {
+                    walk.look_again_before_blocked();
+                }
                 self.deliver_if_possible(&queue).await;
                 // Jobs that got their turn just now stand behind the end that the page saw.
                 cursors.pop().into_iter().for_each(|last| walk.go_on_after(last));

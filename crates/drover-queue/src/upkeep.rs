@@ -130,10 +130,7 @@ async fn look_after(drover: Drover, queue: QueueName, attention: Arc<Notify>, ep
         if drover.health().is_ok() {
             complaint.note(format_args!("upkeep of the queue {queue}"), &visited);
         }
-        let again_at = visited.unwrap_or_else(|_| {
-            watch = Watch::default();
-            next_tick(epoch, BUSY_INTERVAL)
-        });
+        let again_at = visited.unwrap_or_else(|_| next_tick(epoch, BUSY_INTERVAL));
         if again_at > Instant::now() {
             let _ = timeout_at(again_at, attention.notified()).await;
         }
@@ -142,7 +139,12 @@ async fn look_after(drover: Drover, queue: QueueName, attention: Arc<Notify>, ep
 
 /// Returns when to come again.
 async fn visit(drover: &Drover, queue: &QueueName, watch: &mut Watch, epoch: Instant) -> Result<Instant> {
-    let upkept = drover.store().maintain(queue, drover.queue_settings(queue).keep).await?;
+    let upkept = drover.store().maintain(queue, drover.queue_settings(queue).keep).await;
+    // Silence means nothing while the store cannot be seen or, in an embedded one, while its own pools cannot write.
+    if upkept.is_err() || (!drover.is_shared() && drover.health().is_err()) {
+        *watch = Watch::default();
+    }
+    let upkept = upkept?;
     let mut again_at =
         next_tick(epoch, if upkept.running > 0 || drover.health().is_err() { BUSY_INTERVAL } else { QUIET_INTERVAL });
     if let Some(next) = upkept.next {

@@ -20,6 +20,8 @@ struct Position {
     /// An index into the walk's states.
     state: usize,
     after: Option<Vec<u8>>,
+    /// Whether to go through the states before `blocked` once more.
+    again: bool,
 }
 
 pub(crate) struct Walk<'a> {
@@ -47,7 +49,7 @@ impl<'a> Walk<'a> {
     ) -> Result<Self> {
         let position = match cursor {
             Some(text) => BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()),
-            None => Some(Position { began: drover.now(), queue: None, state: 0, after: None }),
+            None => Some(Position { began: drover.now(), queue: None, state: 0, after: None, again: false }),
         };
         let position = position.ok_or_else(|| Invalid::new("cursor", "is not one that an earlier answer gave"))?;
         let mut queues = drover.queues_matching(filter).await?;
@@ -96,6 +98,11 @@ impl<'a> Walk<'a> {
         self.counts = None;
     }
 
+    /// Blocked jobs may have got their turn, and taken places that the walk has passed.
+    pub fn look_again_before_blocked(&mut self) {
+        self.position.again = true;
+    }
+
     pub fn skip_rest_of_state(&mut self) {
         self.exhausted = true;
     }
@@ -110,7 +117,8 @@ impl<'a> Walk<'a> {
     async fn advance(&mut self) -> Result<Option<(QueueName, State)>> {
         while let Some(queue) = self.queues.last() {
             if self.position.queue.as_ref() != Some(queue) {
-                self.position = Position { queue: Some(queue.clone()), state: 0, after: None, ..self.position };
+                self.position =
+                    Position { queue: Some(queue.clone()), state: 0, after: None, again: false, ..self.position };
                 self.counts = None;
             }
             let counts = match self.counts {
@@ -118,6 +126,10 @@ impl<'a> Walk<'a> {
                 None => *self.counts.insert(self.drover.store().stats(queue, self.drover.limits(queue)).await?.counts),
             };
             while let Some(&state) = self.states.get(self.position.state) {
+                if state == State::Blocked && std::mem::take(&mut self.position.again) {
+                    self.position.state = 0;
+                    continue;
+                }
                 if !std::mem::take(&mut self.exhausted) && counts[state] > 0 {
                     return Ok(Some((queue.clone(), state)));
                 }

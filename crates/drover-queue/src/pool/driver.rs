@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_core::{QueueName, State};
-use drover_store::{Exchanged, Holder, Scan, Turn, Wake};
+use drover_store::{Ask, Exchanged, Holder, Scan, Turn, Wake};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
 use tokio::sync::{mpsc, watch};
@@ -16,11 +16,13 @@ use crate::upkeep::next_wake;
 use crate::{Drover, Record, Result, StoreError};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+/// Turns go on between the tries of an audit, since they are the heartbeat.
+const AUDIT_INTERVAL: Duration = Duration::from_secs(1);
 
 enum Answer {
     /// With the time of the send that got through.
     Exchanged(Arc<Turn>, Vec<Exchanged>, Instant),
-    Audited(Vec<Record>),
+    Audited(Result<Vec<Record>>),
 }
 
 pub(super) async fn drive(
@@ -34,9 +36,9 @@ pub(super) async fn drive(
     let mut dispatcher = Dispatcher::new(drover.clone(), plan, now());
     let mut call = Fuse::<BoxFuture<'_, Answer>>::terminated();
     let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-    let (mut events, mut audit_due) = (Vec::new(), false);
+    let (mut events, mut audit_at) = (Vec::new(), None);
 
-    while !(dispatcher.is_done() && call.is_terminated() && !audit_due) {
+    while !(dispatcher.is_done() && call.is_terminated()) {
         let (mut answer, mut wake) = (None, None);
         tokio::select! {
             biased;
@@ -50,13 +52,16 @@ pub(super) async fn drive(
         dispatcher.now = now();
         events.drain(..).for_each(|event| dispatcher.on_event(event));
         for wake in wake.into_iter().chain(std::iter::from_fn(|| next_wake(&mut wakes).now_or_never())) {
-            audit_due |= wake == Wake::Missed;
+            if wake == Wake::Missed {
+                audit_at = Some(dispatcher.now.instant);
+            }
             dispatcher.on_wake(&wake);
         }
         dispatcher.on_time();
         match answer {
             Some(Answer::Exchanged(turn, answers, sent)) => dispatcher.on_exchanged(&turn, answers, sent),
-            Some(Answer::Audited(claims)) => dispatcher.on_audited(claims),
+            Some(Answer::Audited(Ok(claims))) => dispatcher.on_audited(claims),
+            Some(Answer::Audited(Err(_))) => audit_at = Some(dispatcher.now.instant + AUDIT_INTERVAL),
             None => {}
         }
         dispatcher.dispatch();
@@ -64,7 +69,7 @@ pub(super) async fn drive(
             return tracing::warn!("stopping with outcomes that the store does not have; those jobs will run again");
         }
 
-        // The call in flight may have claimed jobs, but waiting for a store that is away would not get them back sooner.
+        // The call in flight may have claimed jobs, but waiting for an absent store would not get them back sooner.
         if dispatcher.is_done()
             && !dispatcher.schedule.is_settling()
             && matches!(drover.store().health(), Err(StoreError::Unavailable(_)))
@@ -73,10 +78,11 @@ pub(super) async fn drive(
         }
 
         if call.is_terminated() {
-            if std::mem::take(&mut audit_due) {
-                call = audit(&drover, dispatcher.holder, dispatcher.queues()).boxed().fuse();
+            if audit_at.take_if(|at| *at <= dispatcher.now.instant).is_some() {
+                call = audit(&drover, dispatcher.holder, dispatcher.queues()).map(Answer::Audited).boxed().fuse();
             } else if let Some(turn) = dispatcher.next_turn() {
-                call = exchange(&drover, Arc::new(turn)).boxed().fuse();
+                let beats = dispatcher.beats_missing_from(&turn);
+                call = exchange(&drover, Arc::new(turn), beats).boxed().fuse();
             }
         }
         let has_backlog = dispatcher.backlog_since().is_some();
@@ -95,39 +101,32 @@ pub(super) async fn drive(
 }
 
 /// Repeats a turn until the store answers. Running jobs go on meanwhile, and their outcomes wait.
-async fn exchange(drover: &Drover, turn: Arc<Turn>) -> Answer {
-    let (answers, sent) = persist(|| async {
-        let sent = Instant::now();
-        Ok((drover.store().exchange(turn.clone()).await?, sent))
-    })
-    .await;
-    Answer::Exchanged(turn, answers, sent)
-}
-
-async fn audit(drover: &Drover, holder: Holder, queues: Vec<QueueName>) -> Answer {
-    let claims = persist(|| async {
-        let mut claims = Vec::new();
-        for queue in &queues {
-            let mut scan = Some(Scan::of(State::Running));
-            while let Some(held) = drover.next_held_by(queue, holder, &mut scan).await? {
-                claims.extend(held);
-            }
-        }
-        Ok(claims)
-    });
-    Answer::Audited(claims.await)
-}
-
-async fn persist<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> T {
+///
+/// The repeats add `beats`, or trouble with one shard would make the pool look dead on the others.
+async fn exchange(drover: &Drover, mut turn: Arc<Turn>, mut beats: Vec<Ask>) -> Answer {
     let mut complaint = Complaint::default();
     loop {
-        let result = call().await;
-        complaint.note("running jobs", &result);
-        match result {
-            Ok(answer) => return answer,
-            Err(_) => tokio::time::sleep(RETRY_INTERVAL).await,
+        let sent = Instant::now();
+        let result = drover.store().exchange(turn.clone()).await;
+        complaint.note("a pool's work", &result);
+        if let Ok(answers) = result {
+            return Answer::Exchanged(turn, answers, sent);
+        }
+        Arc::make_mut(&mut turn).asks.append(&mut beats);
+        tokio::time::sleep(RETRY_INTERVAL).await;
+    }
+}
+
+/// All that the store thinks the holder holds.
+async fn audit(drover: &Drover, holder: Holder, queues: Vec<QueueName>) -> Result<Vec<Record>> {
+    let mut claims = Vec::new();
+    for queue in &queues {
+        let mut scan = Some(Scan::of(State::Running));
+        while let Some(held) = drover.next_held_by(queue, holder, &mut scan).await? {
+            claims.extend(held);
         }
     }
+    Ok(claims)
 }
 
 async fn sign_off(drover: &Drover, dispatcher: &Dispatcher) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_core::{QueueName, QueueSettings, Time};
-use drover_store::{Move, To};
+use drover_store::{Ask, Move, To};
 
 use super::pace::Pace;
 use crate::Record;
@@ -110,6 +110,11 @@ impl Line {
     /// How many jobs to write ahead to one worker.
     pub fn depth(&self) -> usize {
         if self.claims_only_for_idle_slots() { 0 } else { self.pace.depth() }
+    }
+
+    /// An ask that is only a sign of life.
+    pub fn beat(&self) -> Ask {
+        Ask { queue: self.queue.clone(), moves: Vec::new(), want: 0, limits: (&*self.settings).into() }
     }
 
     pub fn in_hand(&self) -> usize {

@@ -153,12 +153,7 @@ impl Dispatcher {
         line.returning &= !line.moves.is_empty();
         line.woken = false;
         self.schedule.in_flight.push(Asked { line: index, subjects });
-        Ask {
-            queue: line.queue.clone(),
-            moves,
-            want: if line.returning { 0 } else { want },
-            limits: (&*line.settings).into(),
-        }
+        Ask { moves, want: if line.returning { 0 } else { want }, ..line.beat() }
     }
 
     /// Takes in the answer to the turn in flight, which was last sent at `sent`.
@@ -234,17 +229,17 @@ impl Dispatcher {
         }
     }
 
+    /// A beat for each queue in which it holds claims, and which the turn does not ask.
+    pub fn beats_missing_from(&self, turn: &Turn) -> Vec<Ask> {
+        let unasked = |line: &&Line| !line.is_settled() && turn.asks.iter().all(|ask| ask.queue != line.queue);
+        self.lines.iter().filter(unasked).map(Line::beat).collect()
+    }
+
     /// A last turn, so that every queue has the same beat to forget.
     pub fn farewell(&self) -> (Turn, Beat) {
         let number = self.schedule.turn + 1;
-        let ask = |line: &Line| Ask {
-            queue: line.queue.clone(),
-            moves: Vec::new(),
-            want: 0,
-            limits: (&*line.settings).into(),
-        };
         (
-            Turn { holder: self.holder, number, asks: self.lines.iter().map(ask).collect() },
+            Turn { holder: self.holder, number, asks: self.lines.iter().map(Line::beat).collect() },
             Beat { holder: self.holder, turn: Some(number) },
         )
     }

@@ -68,8 +68,32 @@ impl Drover {
     }
 
     async fn ship(&self, source: &QueueName, queue: &QueueName, shipments: &[Shipment]) -> Result<()> {
-        self.hand_over(queue, &format!("after:{source}"), shipments, |parcel| self.unpack(parcel)).await?;
+        let clashing = self.clashing_ids(queue, shipments).await?;
+        let unpack = |parcel: &Parcel| match parcel.past.as_ref().filter(|_| clashing.contains(&parcel.id)) {
+            Some(past) => {
+                let why = format!("it was moved here as {:?} while another job took that id", parcel.id);
+                Entry { id: JobId::generate(), ..self.unpack_dead(parcel, &past.story, why) }
+            }
+            None => self.unpack(parcel),
+        };
+        self.hand_over(queue, &format!("after:{source}"), shipments, unpack).await?;
         self.admit_moved_unique_jobs(queue, shipments).await
+    }
+
+    /// The ids of moved jobs that other jobs of the queue have taken since the move was allowed.
+    async fn clashing_ids(&self, queue: &QueueName, shipments: &[Shipment]) -> Result<Vec<JobId>> {
+        let moved: Vec<_> =
+            shipments.iter().flat_map(|(_, parcels)| parcels).filter(|parcel| parcel.past.is_some()).collect();
+        if moved.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: Vec<_> = moved.iter().map(|parcel| parcel.id.clone()).collect();
+        let there = self.store().jobs(queue, &ids).await?.into_iter().zip(moved);
+        Ok(there.filter_map(|(job, parcel)| job.filter(|job| job.body != parcel.body)).map(|job| job.id).collect())
+    }
+
+    fn unpack_dead(&self, parcel: &Parcel, story: &Bytes, why: String) -> Entry {
+        dead_on_arrival(self.unpack(parcel), Story::decode(story).unwrap_or_default(), why, self.now())
     }
 
     async fn ship_dead(
@@ -79,7 +103,7 @@ impl Drover {
         shipments: &[Shipment],
         why: &str,
     ) -> Result<()> {
-        let unpack = |parcel: &Parcel| dead_on_arrival(self.unpack(parcel), Story::default(), why.into(), self.now());
+        let unpack = |parcel: &Parcel| self.unpack_dead(parcel, &Bytes::new(), why.into());
         self.hand_over(&fallback_queue(source), &format!("after:{source}:for:{meant_for}"), shipments, unpack).await
     }
 

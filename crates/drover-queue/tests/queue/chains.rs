@@ -15,6 +15,7 @@ on_every_store!(
     a_batch_that_succeeds_calls_both_callbacks,
     an_empty_batch_finishes_at_once_and_its_id_is_repeatable,
     cancelling_a_batch_cancels_what_has_not_ended,
+    cancelling_a_batch_finds_members_that_were_moved,
 );
 
 fn handlers(pool: PoolBuilder) -> PoolBuilder {
@@ -97,7 +98,8 @@ async fn a_batch_that_succeeds_calls_both_callbacks(rig: Rig) {
 
 async fn an_empty_batch_finishes_at_once_and_its_id_is_repeatable(rig: Rig) {
     let empty = Batch { id: Some("nightly".parse().unwrap()), ..batch(Vec::new()) };
-    let first = rig.push_batch(empty.clone()).await.unwrap();
+    let (first, twin) = tokio::try_join!(rig.push_batch(empty.clone()), rig.push_batch(empty.clone())).unwrap();
+    assert_eq!(first, twin);
     assert!(first.finished_at.is_some());
     assert_eq!(rig.push_batch(empty).await.unwrap(), first);
     assert_eq!((rig.status().await.counts[State::Ready], rig.batches(10).await.unwrap()), (2, vec![first]));
@@ -116,4 +118,10 @@ async fn cancelling_a_batch_cancels_what_has_not_ended(rig: Rig) {
     rig.cancel_batch(&id).await.unwrap();
     let tally = finished(&rig).await;
     assert_eq!((tally.done, tally.cancelled, rig.view(&bystander).await.state), (1, 300, State::Ready));
+}
+
+async fn cancelling_a_batch_finds_members_that_were_moved(rig: Rig) {
+    let id = rig.push_batch(batch(vec![job("add", 1); 2])).await.unwrap().id;
+    rig.sweep(&Filter::default(), &drover::Action::Move { to: queue("elsewhere") }, false).await.unwrap();
+    assert_eq!(rig.cancel_batch(&id).await.unwrap().cancelled, 2);
 }

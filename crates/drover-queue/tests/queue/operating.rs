@@ -15,6 +15,7 @@ on_every_store!(
     a_sweep_changes_only_what_matches_and_a_dry_run_nothing,
     a_retry_sweep_ends_although_the_jobs_die_again,
     moving_keeps_state_lane_order_and_every_job,
+    a_lane_keeps_its_order_through_a_move_a_cancel_and_a_retry,
     purging_spares_dead_and_running_jobs,
 );
 
@@ -134,6 +135,20 @@ async fn moving_keeps_state_lane_order_and_every_job(rig: Rig) {
     let _pool = serve(seen.by(rig.pool("new").concurrency(4)));
     until(async || seen.all().len() == 22).await;
     assert!(seen.all().iter().filter_map(|number| number.as_u64()).eq(0..20));
+}
+
+async fn a_lane_keeps_its_order_through_a_move_a_cancel_and_a_retry(rig: Rig) {
+    let laned = |number| job("n", number).lane("l");
+    rig.push_many([laned(0), laned(1).delay(PATIENCE), laned(2).priority(0), laned(3)]).await.unwrap();
+    let payloads =
+        async |filter| rig.list(&filter, 10).await.iter().map(|job| job.payload.to_string()).collect::<Vec<_>>();
+    let moved = Filter { queue: Some(queue("new")), ..Filter::default() };
+    for action in [&[Action::Move { to: queue("new") }][..], &[Action::Cancel, Action::RETRY]] {
+        for action in action {
+            assert_eq!(rig.sweep(&Filter::default(), action, false).await.unwrap().changed, 4);
+        }
+        assert_eq!(payloads(moved.clone()).await, ["0", "1", "2", "3"]);
+    }
 }
 
 async fn purging_spares_dead_and_running_jobs(rig: Rig) {
