@@ -6,6 +6,7 @@ mod batches;
 mod daemon;
 mod dashboard;
 mod examples;
+mod faults;
 mod first_run;
 mod flow;
 mod http;

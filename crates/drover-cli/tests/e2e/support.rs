@@ -58,3 +58,9 @@ pub fn assert_contains(text: &str, part: &str) {
 pub fn sized<T>(short: T, full: T) -> T {
     if std::env::var_os("DROVER_TEST_FULL").is_some_and(|flag| flag == "1") { full } else { short }
 }
+
+/// A value that the environment may override.
+pub fn setting<T: std::str::FromStr>(variable: &str, default: T) -> T {
+    std::env::var(variable)
+        .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{variable}={text} is not valid")))
+}

@@ -8,7 +8,7 @@ use drover_store::testing::RedisServer;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Http, Node, assert_contains, wait_for};
+use super::{Http, Node, assert_contains, setting, wait_for};
 
 const PHP_SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/sdk/php/autoload.php");
 
@@ -108,7 +108,7 @@ impl App {
 
     /// `drover` with these arguments, which are split as a shell would split them.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_drover"));
+        let mut command = self.program(&setting("DROVER_TEST_BINARY", env!("CARGO_BIN_EXE_drover").to_owned()));
         command.args(shlex::split(arguments).expect("closed quotes"));
         command
     }
