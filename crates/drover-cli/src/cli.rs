@@ -8,8 +8,8 @@ use clap_complete::Shell;
 use serde::Serialize;
 
 use crate::commands::{
-    alert, batch, bench, daemon, doctor, import, init, job, jobs, logs, processes, push, queues, schedules, setup,
-    status,
+    alert, backup, batch, bench, daemon, doctor, import, init, job, jobs, logs, processes, push, queues, schedules,
+    setup, status, transfer,
 };
 use crate::exit::Usage;
 use crate::node::Run;
@@ -129,6 +129,10 @@ pub enum Command {
     /// Try the channels that alerts go out on
     #[command(subcommand)]
     Alert(alert::AlertCommand),
+    /// Copy the SQLite store to a file, also while the node runs
+    Backup(backup::Backup),
+    /// Print every job as JSON Lines, for `import jobs`
+    Export(transfer::Export),
     /// Measure the configured store, apart from its jobs
     Bench(bench::Bench),
     /// Print a completion script for a shell
@@ -163,6 +167,8 @@ impl Cli {
             Command::Schedule(schedule) => schedule.execute(globals).await,
             Command::Import(import) => import.execute(globals).await,
             Command::Alert(alert) => alert.execute(globals).await,
+            Command::Backup(backup) => backup.execute(globals),
+            Command::Export(export) => export.execute(globals).await,
             Command::Bench(bench) => bench.execute(globals).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

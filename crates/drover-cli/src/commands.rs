@@ -1,6 +1,7 @@
 //! One module for each group of commands.
 
 pub mod alert;
+pub mod backup;
 pub mod batch;
 pub mod bench;
 pub mod daemon;
@@ -19,3 +20,4 @@ pub mod schedules;
 pub mod setup;
 pub mod status;
 mod sweep;
+pub mod transfer;

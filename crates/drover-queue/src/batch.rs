@@ -42,7 +42,7 @@ pub struct BatchView {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Ledger {
+pub(crate) struct Ledger {
     view: BatchView,
     /// The members' ids are the series that starts here.
     first_member: JobId,
@@ -139,6 +139,20 @@ impl Drover {
         Ok(self.record(&scope(), &id.to_string()).await?.and_then(|saved| Some((read(&saved)?, saved))))
     }
 
+    /// The unfinished batches, as another store would take them over.
+    pub(crate) async fn ledgers(&self) -> Result<Vec<Ledger>> {
+        Ok(self.records(&scope()).await?.iter().filter_map(|(_, ledger)| read(ledger)).collect())
+    }
+
+    /// Takes over another store's batch, whose follow-up numbers mean nothing here.
+    pub(crate) async fn adopt_ledger(&self, ledger: Ledger) -> Result<()> {
+        if self.find_batch(&ledger.view.id).await?.is_none() {
+            let (_, call) = self.save_ledger(Ledger { counted: BTreeMap::new(), ..ledger }, None);
+            self.commit(Enqueue { essential: false, ..call }).await?;
+        }
+        Ok(())
+    }
+
     /// Returns the queues that the members are in.
     pub(crate) async fn cancel_members(&self, batch: &JobId) -> Result<Vec<QueueName>> {
         let Some((ledger, _)) = self.ledger(batch).await? else { return Ok(Vec::new()) };
@@ -208,9 +222,20 @@ impl Drover {
             FollowUp::Push { queue, parcels: vec![Parcel::new(id, job, lineage, now)] }.encode()
         }));
         let (id, admission) = (view.id.clone(), Admission::of(&Job::default()));
-        call.entries.push(Entry { id, body, story: Vec::new(), admission, ended: Some(State::Done) });
+        call.entries.push(Entry { id, body, story: Vec::new(), admission, arrives_as: Some(State::Done) });
         call.guard = Some(Swap { key, expect: saved, value: None });
         (view, call)
+    }
+}
+
+impl Ledger {
+    /// For one that comes from outside.
+    pub fn check(&self, max_payload: usize) -> Result<(), Invalid> {
+        if self.members.iter().fold(0_usize, |sum, (_, count)| sum.saturating_add(*count)) > BULK_JOBS {
+            return Err(Invalid::new("members", format!("are more than the {BULK_JOBS} that a batch can have")));
+        }
+        Batch { on_success: self.on_success.clone(), on_finish: self.on_finish.clone(), ..Batch::default() }
+            .check(max_payload)
     }
 }
 

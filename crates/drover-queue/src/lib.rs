@@ -37,6 +37,7 @@ mod record;
 mod records;
 pub mod runner;
 mod sweep;
+mod transfer;
 mod upkeep;
 mod walk;
 
@@ -47,7 +48,7 @@ pub use drover_core::{
     Backoff, BackoffStep, Breaker, Counts, Failure, Filter, Invalid, Job, JobId, JobView, Json, Keep, QueueName,
     QueueSettings, Rate, Retries, State, Time, Timeout,
 };
-pub use drover_store::{Error as StoreError, Hold, StoreUrl, Swap};
+pub use drover_store::{Error as StoreError, Hold, StoreUrl, Swap, back_up_sqlite};
 pub use error::{Error, Result};
 pub use handlers::{JobError, PoolBuilder};
 pub use inspect::{GroupBy, Groups, JobPage, QueueStatus, Totals};
@@ -56,4 +57,5 @@ pub use push::{Arrival, Guarded, Pushed};
 pub use record::Record;
 pub use runner::JobContext;
 pub use sweep::Swept;
+pub use transfer::{ExportLine, ExportPage, Imported};
 pub use upkeep::Upkeep;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use drover_core::{
     Body, Failure, Job, JobId, Outcome, Policy, QueueName, QueueSettings, Retry, Run, State, Story, Time,
 };
-use drover_store::{Admission, BATCH_BYTES, BATCH_JOBS, Enqueue, Enqueued, Entry, Swap};
+use drover_store::{Admission, BATCH_BYTES, BATCH_JOBS, Due, Enqueue, Enqueued, Entry, Swap};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,7 @@ impl Drover {
 
     /// Stores a job that has run outside any queue, as it ended.
     pub async fn push_ended(&self, job: Job, story: Story, state: State) -> Result<Pushed> {
-        self.push_as(job, |entry| Entry { story: story.encode(), ended: Some(state), ..entry }).await
+        self.push_as(job, |entry| ended_now(entry, &story, state)).await
     }
 
     async fn push_as(&self, job: Job, finish: impl FnOnce(Entry) -> Entry) -> Result<Pushed> {
@@ -165,14 +165,19 @@ pub(crate) fn identify(job: &mut Job, ids: &mut impl Iterator<Item = JobId>) -> 
 
 fn new_entry(mut job: Job, now: Time, ids: &mut impl Iterator<Item = JobId>) -> Entry {
     let (id, admission) = (identify(&mut job, ids), Admission::of(&job));
-    Entry { id, admission, body: Body::new(job, now).encode(), story: Vec::new(), ended: None }
+    Entry { id, admission, body: Body::new(job, now).encode(), story: Vec::new(), arrives_as: None }
 }
 
 pub(crate) fn dead_on_arrival(entry: Entry, mut story: Story, error: String, now: Time) -> Entry {
     let outcome = Outcome::Failed(Box::new(Failure::new(error)), Retry::Never);
     let run = Run { node: None, started_at: now, finished_at: now };
     story.conclude(outcome, run, Policy::of(&Job::default(), &QueueSettings::default()));
-    Entry { story: story.encode(), ended: Some(State::Dead), ..entry }
+    ended_now(entry, &story, State::Dead)
+}
+
+fn ended_now(mut entry: Entry, story: &Story, state: State) -> Entry {
+    entry.admission.due = Due::NOW;
+    Entry { story: story.encode(), arrives_as: Some(state), ..entry }
 }
 
 fn pushed(id: JobId, queue: QueueName, stored: Option<drover_store::Pushed>) -> Pushed {

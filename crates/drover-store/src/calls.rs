@@ -89,8 +89,9 @@ pub struct Entry {
     pub body: Vec<u8>,
     pub story: Vec<u8>,
     pub admission: Admission,
-    /// For a job that arrives already done, dead or cancelled. It takes no key and no turn.
-    pub ended: Option<State>,
+    /// A job that arrives done, dead or cancelled takes no key and no turn, and ended when it was due or else now.
+    /// One that arrives as retrying waits for its time under that name.
+    pub arrives_as: Option<State>,
 }
 
 impl Entry {

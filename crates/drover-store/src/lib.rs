@@ -31,6 +31,7 @@ pub use redis_url::RedisUrl;
 pub use replies::{
     Beat, Claim, Cursor, Enqueued, Exchanged, FollowUp, Hold, Moved, Next, Page, Pushed, Stats, Stored, Upkept, Wake,
 };
+pub use sqlite::back_up_sqlite;
 pub use store::{BATCH_BYTES, BATCH_JOBS, FORMAT, Store};
 pub use store_url::StoreUrl;
 

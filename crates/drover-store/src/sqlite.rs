@@ -1,6 +1,7 @@
 //! The embedded store. One thread owns the file, and commits the calls that are waiting together.
 
 mod admission;
+mod backup;
 mod call;
 mod claim;
 mod file;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use drover_core::{JobId, Keep, QueueName};
 use tokio::sync::broadcast;
 
+pub use self::backup::back_up_sqlite;
 use self::call::Durability;
 use self::writer::Writer;
 use crate::{
@@ -173,6 +175,9 @@ impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(rusqlite::ErrorCode::DiskFull) => no_room(),
+            Some(rusqlite::ErrorCode::DatabaseCorrupt) => {
+                Self::Unavailable("the SQLite file is damaged; stop the node and restore a backup".into())
+            }
             _ => Self::Unavailable(format!("SQLite: {error}")),
         }
     }

@@ -9,6 +9,7 @@ mod push;
 mod queues;
 mod schedules;
 mod task_server;
+mod transfer;
 mod trends;
 
 use axum::Router;
@@ -37,6 +38,8 @@ pub(crate) fn all() -> Router<Api> {
         .route("/v1/schedules/{name}/run", post(schedules::run))
         .route("/v1/schedules/{name}/pause", post(schedules::pause))
         .route("/v1/schedules/{name}/resume", post(schedules::resume))
+        .route("/v1/export", get(transfer::export))
+        .route("/v1/import", post(transfer::import))
         .route("/v1/processes", get(nodes::processes))
         .route("/v1/processes/kill", post(nodes::kill))
         .route("/v1/processes/{name}/scale", post(nodes::scale))

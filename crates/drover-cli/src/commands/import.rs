@@ -26,6 +26,11 @@ pub enum ImportCommand {
         /// The config; - is standard input
         file: PathBuf,
     },
+    /// Add the jobs that `drover export` printed, each as it was
+    Jobs {
+        /// The export; - is standard input
+        file: PathBuf,
+    },
 }
 
 impl ImportCommand {
@@ -35,6 +40,7 @@ impl ImportCommand {
                 print(import::crontab(&file, CrontabOptions { has_users: users })?, globals)
             }
             Self::Supervisord { file } => print(import::supervisord(&file)?, globals),
+            Self::Jobs { file } => super::transfer::import(&file, globals).await,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use drover_core::limits::MAX_PAYLOAD_BYTES;
-use drover_core::{Job, parse_json};
+use drover_core::{Invalid, Job, parse_json};
 use drover_node::operator::Refusal;
 use serde_json::value::RawValue;
 
@@ -39,11 +39,24 @@ impl JobFile {
     /// Each job, after `complete` has been applied to it and it has been checked.
     pub fn jobs(&self, complete: impl Fn(Job) -> Job) -> Result<impl Iterator<Item = Result<Entry, Usage>>, Usage> {
         Ok(self.values()?.into_iter().map(move |value| {
-            let offset = value.get().as_ptr().addr() - self.text.as_ptr().addr();
+            let offset = self.offset(value);
             let job = parse_json(value.get().as_bytes()).map(&complete);
             let checked = job.and_then(|job| job.check(MAX_PAYLOAD_BYTES).map(|()| (offset, job)));
             checked.map_err(|invalid| self.fault(offset, invalid))
         }))
+    }
+
+    /// Each value as it is written, once all have passed `check`.
+    pub fn checked(&self, check: impl Fn(&[u8]) -> Result<(), Invalid>) -> Result<Vec<&RawValue>, Usage> {
+        let values = self.values()?;
+        for value in &values {
+            check(value.get().as_bytes()).map_err(|invalid| self.fault(self.offset(value), invalid))?;
+        }
+        Ok(values)
+    }
+
+    fn offset(&self, value: &RawValue) -> usize {
+        value.get().as_ptr().addr() - self.text.as_ptr().addr()
     }
 
     fn values(&self) -> Result<Vec<&RawValue>, Usage> {

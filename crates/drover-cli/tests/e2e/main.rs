@@ -12,6 +12,7 @@ mod flow;
 mod http;
 mod importing;
 mod incidents;
+mod keeping;
 mod payloads;
 mod pushing;
 mod recovery;

@@ -142,14 +142,14 @@ impl Drover {
     fn unpack(&self, parcel: &Parcel) -> Entry {
         let job = Body::decode(&parcel.body).map(|body| body.job).unwrap_or_default();
         let (id, body, admission) = (parcel.id.clone(), parcel.body.to_vec(), Admission::of(&job));
-        let mut entry = Entry { id, body, story: Vec::new(), admission, ended: None };
+        let mut entry = Entry { id, body, story: Vec::new(), admission, arrives_as: None };
         let Some(past) = &parcel.past else { return entry };
         entry.story = past.story.to_vec();
         entry.admission.due = Due::At(past.due);
-        entry.ended = Some(past.state).filter(|state| state.has_ended());
+        entry.arrives_as = Some(past.state).filter(|state| state.has_ended());
         // A push that finds its key held adds nothing, but a moved job must not vanish. So it arrives dead, and is
         // admitted next.
-        if entry.ended.is_none() && job.unique.is_some() {
+        if entry.arrives_as.is_none() && job.unique.is_some() {
             entry = dead_on_arrival(entry, Story::decode(&past.story).unwrap_or_default(), KEY_HELD.into(), self.now());
         }
         entry

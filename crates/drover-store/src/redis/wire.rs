@@ -61,10 +61,12 @@ pub(super) fn enqueue(call: &Enqueue) -> Vec<u8> {
     }
     out.put_u32(call.follow_ups.len() as u32);
     call.follow_ups.iter().for_each(|content| put_long(&mut out, content));
-    for alike in call.entries.chunk_by(|a, b| (a.ended, &a.story, &a.admission) == (b.ended, &b.story, &b.admission)) {
+    for alike in
+        call.entries.chunk_by(|a, b| (a.arrives_as, &a.story, &a.admission) == (b.arrives_as, &b.story, &b.admission))
+    {
         let entry = &alike[0];
         out.put_u16(alike.len() as u16);
-        out.put_u8(entry.ended.unwrap_or(State::Ready) as u8);
+        out.put_u8(entry.arrives_as.unwrap_or(State::Ready) as u8);
         put_long(&mut out, &entry.story);
         put_admission(&mut out, &entry.admission);
     }

@@ -58,19 +58,23 @@ impl Session<'_> {
 
     fn add(&mut self, entry: &Entry, stamp: Stamp, limits: Limits) -> Result<Pushed> {
         let Entry { id, admission, .. } = entry;
-        let holds = entry.ended.is_none() && (admission.unique.is_some() || admission.lane.is_some());
+        let ended = entry.arrives_as.filter(|state| state.has_ended());
+        let holds = ended.is_none() && (admission.unique.is_some() || admission.lane.is_some());
         // A plain job takes nothing that would have to be given back, so the insert itself can look for its id.
         let exists = "SELECT 1 FROM jobs WHERE id = ? AND queue = ?";
         if holds && self.select_one(exists, (id.packed(), self.queue.number), |_| Ok(()))?.is_some() {
             return Ok(Pushed::Exists(id.clone()));
         }
-        let place = match entry.ended {
-            Some(state) => self.ended_place(state, entry.size()),
+        let mut place = match ended {
+            Some(state) => self.ended_place(state, admission.due.at(self.now).min(self.now), entry.size()),
             None => match self.admit(id, admission, entry.size(), limits)? {
                 Ok(place) => place,
                 Err(holder) => return Ok(Pushed::Exists(holder)),
             },
         };
+        if (place.state, entry.arrives_as) == (State::Scheduled, Some(State::Retrying)) {
+            place.state = State::Retrying;
+        }
         let (state, version) = (place.state as u8, stamp.0.cast_signed());
         let row = (
             id.packed(),

@@ -5,7 +5,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::{Connection, ErrorCode};
 
 use crate::{Error, FORMAT, Result};
 
@@ -15,6 +16,8 @@ const APPLICATION_ID: u32 = 0x4452_5652;
 pub(super) const CHECKPOINT_PAGES: u32 = 4_000;
 /// Outlasts a command that has the file open while no node runs.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
+/// A file up to this size is checked whole when it is opened. Checking a larger one would hold up every start.
+const CHECKED_BYTES: u64 = 64 << 20;
 
 /// Returns the connection, and the lock that has to outlive it.
 pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
@@ -37,14 +40,24 @@ pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
     })?;
 
     let connection = Connection::open(path).map_err(|error| unusable(&error))?;
+    // Closing a file that has been refused must not write to it.
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let damaged =
+        || unusable(&"the file is damaged, and was left as it is; restore a backup, or move it away to start empty");
+    let unreadable = |error: rusqlite::Error| match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt) => damaged(),
+        _ => unusable(&error),
+    };
     let identity = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                     FROM pragma_application_id, pragma_user_version";
-    match connection.query_row(identity, [], |row| row.try_into()).map_err(|error| unusable(&error))? {
+    match connection.query_row(identity, [], |row| row.try_into()).map_err(unreadable)? {
+        (APPLICATION_ID, FORMAT, _) if is_damaged(&connection).map_err(unreadable)? => return Err(damaged()),
         (APPLICATION_ID, FORMAT, _) => {}
         (APPLICATION_ID, format, _) => return Err(Error::newer_format(shown, format)),
         (0, 0, 0_u32) => lay_out(&connection)?,
         _ => return Err(unusable(&"it is a SQLite database, but not Drover's")),
     }
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     connection.set_prepared_statement_cache_capacity(64);
     // Commits are synced by `syncer.rs`.
     connection.execute_batch(
@@ -55,6 +68,12 @@ pub(super) fn open(path: &Path, create: bool) -> Result<(Connection, File)> {
     )?;
     connection.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
     Ok((connection, lock))
+}
+
+fn is_damaged(connection: &Connection) -> rusqlite::Result<bool> {
+    let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    Ok(connection.query_row(size, [], |row| row.get::<_, u64>(0))? <= CHECKED_BYTES
+        && connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok")
 }
 
 fn private_file(path: &Path) -> std::io::Result<File> {

@@ -39,7 +39,7 @@ impl Session<'_> {
             to if subject.cancel_asked && *to != To::Ended(State::Cancelled) => return Ok(Moved::CancelAsked),
             To::Back => Some(subject.place.clone()),
             To::Later { state, wait, precedence } => Some(self.line_up(*state, self.now + *wait, *precedence, size)),
-            To::Ended(state) => Some(self.ended_place(*state, size)),
+            To::Ended(state) => Some(self.ended_place(*state, self.now, size)),
             To::Removed => None,
             To::Admitted(admission) => match self.admit(&change.id, admission, size, limits)? {
                 Ok(place) => self.note_holds(subject.job, admission).map(|()| Some(place))?,

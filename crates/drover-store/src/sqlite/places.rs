@@ -46,8 +46,8 @@ impl Session<'_> {
         }
     }
 
-    pub fn ended_place(&mut self, state: State, size: usize) -> Place {
-        Place::timed(state, self.now, self.next_sequence(), Precedence(0), size)
+    pub fn ended_place(&mut self, state: State, at: Time, size: usize) -> Place {
+        Place::timed(state, at, self.next_sequence(), Precedence(0), size)
     }
 
     pub fn enter(&mut self, job: i64, place: &Place) -> Result<()> {

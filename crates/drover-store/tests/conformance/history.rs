@@ -26,8 +26,11 @@ async fn history_is_trimmed_oldest_first_by_each_limit(rig: Rig) {
 }
 
 async fn dead_jobs_and_totals_outlast_trimming(rig: Rig) {
-    rig.push([entry("done", job()), Entry { ended: Some(State::Dead), story: b"why".into(), ..entry("dead", job()) }])
-        .await;
+    rig.push([
+        entry("done", job()),
+        Entry { arrives_as: Some(State::Dead), story: b"why".into(), ..entry("dead", job()) },
+    ])
+    .await;
     rig.apply("done", DONE).await;
     rig.advance(secs(999_999));
     rig.maintain().await;

@@ -111,7 +111,11 @@ impl<'a> Play<'a> {
                 ..Job::default()
             };
             let (name, ended) = (self.name(), (self.random.u8(..20) == 0).then_some(State::Dead));
-            entries.push(Entry { ended, story: vec![1; self.random.usize(..2)], ..entry(&name, job.clone()) });
+            entries.push(Entry {
+                arrives_as: ended,
+                story: vec![1; self.random.usize(..2)],
+                ..entry(&name, job.clone())
+            });
             jobs.push((name, job));
         }
         let mut value = || self.random.bool().then(|| "value".into());

@@ -56,7 +56,7 @@ pub fn secs(seconds: u64) -> Duration {
 
 pub fn entry(name: &str, job: Job) -> Entry {
     let body = format!("body of {name}").into_bytes();
-    Entry { id: id(name), body, story: Vec::new(), admission: Admission::of(&job), ended: None }
+    Entry { id: id(name), body, story: Vec::new(), admission: Admission::of(&job), arrives_as: None }
 }
 
 pub fn names(jobs: &[Stored]) -> Vec<String> {

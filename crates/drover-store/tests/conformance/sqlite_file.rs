@@ -73,8 +73,11 @@ async fn the_file_shrinks_after_a_backlog() {
         };
         tokio::time::timeout(secs(60), waiting).await.unwrap();
     };
-    let old =
-        |number: u32| Entry { body: vec![0; 100_000], ended: Some(State::Done), ..entry(&number.to_string(), job()) };
+    let old = |number: u32| Entry {
+        body: vec![0; 100_000],
+        arrives_as: Some(State::Done),
+        ..entry(&number.to_string(), job())
+    };
     rig.push((0..100).map(old)).await;
     size_becomes(|size| size > 10_000_000).await;
     rig.advance(secs(60));

@@ -23,10 +23,10 @@ at = read_follow_ups(bytes, at, follow_ups, true)
 local exceptions, added, job_writes = {}, {}, gather('HSET', JOBS)
 local existing = count > 0 and command('HMGET', JOBS, unpack(ARGV, 4, 3 + count))
 -- Entries that follow each other and agree in all but id and body share one description.
-local alike, ended, story, precedence, due, unique, lane = 0
+local alike, arrives_as, story, precedence, due, unique, lane = 0
 for index = 1, count do
   if alike == 0 then
-    alike, ended, story, at = read('>HBI4c0', bytes, at)
+    alike, arrives_as, story, at = read('>HBI4c0', bytes, at)
     precedence, due, unique, lane, at = read_admission(bytes, at)
   end
   alike = alike - 1
@@ -35,10 +35,13 @@ for index = 1, count do
 
   if existing[index] or added[id] then
     state, place = nil, id
-  elseif ended > RUNNING then
-    state, place = ended, timed_place(now, 0, size)
+  elseif arrives_as > RUNNING then
+    state, place = arrives_as, timed_place(min(due, now), 0, size)
   else
     state, place = admit(id, size, precedence, due, unique, lane)
+    if state == SCHEDULED and arrives_as == RETRYING then
+      state = RETRYING
+    end
   end
 
   if state then
