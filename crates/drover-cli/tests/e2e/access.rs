@@ -1,4 +1,5 @@
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -24,6 +25,19 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET /v1/nodes/self/logs", "read"),
     ("GET /v1/status", "read"),
     ("GET /v1/doctor", "read"),
+    ("GET /v1/schedules", "read"),
+    ("GET /v1/schedules/x", "read"),
+    ("GET /v1/overview", "read"),
+    ("GET /v1/charts", "read"),
+    ("GET /v1/types", "read"),
+    ("GET /metrics", "read"),
+    ("GET /stats", "read"),
+    ("POST /v1/alerts/test", ""),
+    ("GET /v1/export", ""),
+    ("POST /v1/import", ""),
+    ("POST /v1/schedules/x/run", ""),
+    ("POST /v1/schedules/x/pause", ""),
+    ("POST /v1/schedules/x/resume", ""),
     ("DELETE /v1/jobs/x", ""),
     ("DELETE /v1/jobs/bulk", ""),
     ("POST /v1/jobs/x/retry", ""),
@@ -70,6 +84,52 @@ fn every_route_refuses_a_missing_or_wrong_token() {
         }
     }
     assert!(!node.output().contains("-secret") && !node.get("/v1/status").body.contains("-secret"));
+}
+
+/// The paths that ask for no token.
+const OPEN: [&str; 5] = ["/healthz", "/readyz", "/sign-in", "/sign-out", "/assets/{name}"];
+
+/// Every path that the web crate's source routes, but for those that it puts together from a job's verbs.
+fn routed_paths(folder: &Path) -> Vec<String> {
+    let in_entry = |path: PathBuf| {
+        if path.is_dir() {
+            return routed_paths(&path);
+        }
+        let source = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+        let calls = source.split(".route(").skip(1);
+        calls.filter_map(|call| Some(call.trim_start().strip_prefix('"')?.split('"').next()?.to_owned())).collect()
+    };
+    folder.read_dir().unwrap().flat_map(|entry| in_entry(entry.unwrap().path())).collect()
+}
+
+fn is_listed(route: &str) -> bool {
+    let agree = |(routed, listed): (&str, &str)| routed == listed || routed.starts_with('{') || listed == "x";
+    let mut alike = ROUTES.iter().filter(|(listed, _)| listed.split('/').count() == route.split('/').count());
+    alike.any(|(listed, _)| route.split('/').zip(listed.split('/')).all(agree))
+}
+
+#[test]
+fn no_route_in_the_source_escapes_these_tests() {
+    let app = App::new(Store::Sqlite, TOKENS);
+    let node = app.run();
+    let paths = routed_paths(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../drover-web/src"));
+    assert!(paths.iter().any(|path| path == "/v1/jobs"));
+    for path in paths.iter().filter(|path| !OPEN.contains(&path.as_str())) {
+        for method in ["GET", "POST", "PUT", "PATCH", "DELETE"] {
+            let (route, concrete) = (format!("{method} {path}"), path.replace(['{', '}'], ""));
+            let status = |token| node.with_token(token).send(method, &concrete, "").status;
+            if status(None) == 405 {
+                continue;
+            }
+            // A page sends its visitor to sign in.
+            assert!([303, 401].contains(&status(None)), "{route} answers {} without a token", status(None));
+            if path.starts_with("/v1/") {
+                assert!(is_listed(&route), "add {route} to ROUTES");
+            } else if method == "GET" {
+                assert!([303, 401, 403].contains(&status(Some("push-secret"))), "{route} takes the push token");
+            }
+        }
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod examples;
 mod faults;
 mod first_run;
 mod flow;
+mod hardening;
 mod http;
 mod importing;
 mod incidents;
