@@ -102,17 +102,19 @@ class Client
         string|int|null $lane = null,
         ?array $then = null,
     ): string {
-        $id = (string) ($id ?? Ids::next());
+        $pid = getmypid();
+        $id = (string) ($id ?? Ids::next($pid));
         $job = ['id' => $id, 'type' => $type, 'payload' => $payload];
         if ($queue !== null) {
             $job['queue'] = $queue;
         }
-        if (func_num_args() > 4) {
+        $plain = func_num_args() <= 4;
+        if (!$plain) {
             $job += compact('priority', 'front', 'delay', 'runAt', 'maxRetries', 'backoff', 'timeout');
             $job += compact('unique', 'lane', 'then');
         }
 
-        return $this->transport->push(JobEncoder::encode($job), $id);
+        return $this->transport->push(JobEncoder::encode($job, $plain), $id, $pid);
     }
 
     /**

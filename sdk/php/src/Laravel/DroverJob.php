@@ -75,13 +75,17 @@ final class DroverJob extends BaseJob implements JobContract
     /** Null for success. */
     public function verdict(): GiveUp|Retry|null
     {
-        $because = fn (string $reason): string => $this->error === null ? $reason : '';
-
         return match (true) {
-            $this->failed => new GiveUp($because('the job marked itself as failed'), $this->error),
-            $this->released => new Retry($this->releaseDelay, $because('the job released itself'), $this->error),
+            $this->failed => new GiveUp($this->because('marked itself as failed'), $this->error),
+            $this->released => new Retry($this->releaseDelay, $this->because('released itself'), $this->error),
             $this->deleted => null,
-            default => new Retry(null, $because('the job was neither deleted nor released'), $this->error),
+            default => new Retry(null, $this->because('was neither deleted nor released'), $this->error),
         };
+    }
+
+    /** An exception speaks for itself. */
+    private function because(string $what): string
+    {
+        return $this->error === null ? "the job {$what}" : '';
     }
 }

@@ -24,11 +24,13 @@ final class Ids
     /** A fork must not use up the same tails as its parent. */
     private static int|false $owner = false;
 
-    public static function next(): string
+    /** @param int|false|null $pid What getmypid() has just said, if the caller needs it too. */
+    public static function next(int|false|null $pid = null): string
     {
-        if (self::$tails === [] || self::$owner !== getmypid()) {
+        $pid ??= getmypid();
+        if (self::$tails === [] || self::$owner !== $pid) {
             self::$tails = self::tails();
-            self::$owner = getmypid();
+            self::$owner = $pid;
         }
 
         return self::make((int) (microtime(true) * 4_096_000), (string) array_pop(self::$tails));
@@ -60,10 +62,17 @@ final class Ids
     /** @return list<string> */
     private static function tails(): array
     {
-        $variantMask = str_repeat("\x3f\xff\xff\xff\xff\xff\xff\xff", self::STOCK);
-        $variant = str_repeat("\x80\0\0\0\0\0\0\0", self::STOCK);
-        $hex = bin2hex((random_bytes(8 * self::STOCK) & $variantMask) | $variant);
+        // Of a tail's 18 hex digits, the second holds the variant, and the first and sixth give way to dashes.
+        $bytes = self::stamp(random_bytes(9 * self::STOCK), str_pad("\x03", 9, "\xff"), "\x08");
 
-        return str_split((string) preg_replace('/(.{4})(.{12})/', '-$1-$2', $hex), 18);
+        return str_split(self::stamp(bin2hex($bytes), str_pad("\0\xff\xff\xff\xff\0", 18, "\xff"), "-\0\0\0\0-"), 18);
+    }
+
+    /** Keeps some bits of each tail and sets others, for the whole stock at once. */
+    private static function stamp(string $stock, string $keep, string $set): string
+    {
+        $set = str_pad($set, strlen($keep), "\0");
+
+        return ($stock & str_repeat($keep, self::STOCK)) | str_repeat($set, self::STOCK);
     }
 }

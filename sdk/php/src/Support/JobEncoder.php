@@ -52,12 +52,13 @@ final class JobEncoder
         return new InvalidInput("{$place}: {$error->getMessage()}", 0, $error->getPrevious());
     }
 
-    public static function encode(mixed $job): string
+    /** @param bool $plain The caller knows that the job has no options, which spares looking for them. */
+    public static function encode(mixed $job, bool $plain = false): string
     {
         if (!is_array($job) || !is_string($job['type'] ?? null) || $job['type'] === '') {
             throw new InvalidInput("a job needs a type, as in ['type' => 'email', 'payload' => […]]");
         }
-        $options = array_diff_key($job, self::PLAIN);
+        $options = $plain ? [] : array_diff_key($job, self::PLAIN);
         try {
             if ($options === [] && !($job['payload'] ?? null) instanceof RawJson) {
                 return (string) json_encode($job, Json::EXACT);

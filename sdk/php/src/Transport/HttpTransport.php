@@ -45,7 +45,7 @@ final class HttpTransport implements Transport
             . ($token === '' ? '' : "Authorization: Bearer {$token}\r\n");
     }
 
-    public function push(string $job, string $id): string
+    public function push(string $job, string $id, int|false|null $pid = null): string
     {
         return (string) ($this->call('POST', '/v1/jobs', $job)['id'] ?? throw self::notDrover());
     }

@@ -52,7 +52,7 @@ final class InlineTransport implements Transport
         return array_column($this->jobs, 'fields');
     }
 
-    public function push(string $job, string $id): string
+    public function push(string $job, string $id, int|false|null $pid = null): string
     {
         return $this->admit(new InlineJob($job))->fields['id'];
     }

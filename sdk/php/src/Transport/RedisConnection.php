@@ -44,13 +44,13 @@ final class RedisConnection
     }
 
     /** @param list<string> $values */
-    public function lpush(string $key, array $values): void
+    public function lpush(string $key, array $values, int|false $pid): void
     {
         try {
             // A fork must not share its parent's connection.
-            if ($this->client === null || $this->owner !== getmypid()) {
+            if ($this->client === null || $this->owner !== $pid) {
                 $this->client = Runtime::quietly($this->connect);
-                $this->owner = getmypid();
+                $this->owner = $pid;
             }
             $client = $this->client;
             $reply = $client instanceof \Redis

@@ -34,16 +34,16 @@ final class RedisTransport implements Transport
         return new self(RedisConnection::to($address, $timeout), $address->name, $retryFor);
     }
 
-    public function push(string $job, string $id): string
+    public function push(string $job, string $id, int|false|null $pid = null): string
     {
-        $this->lpush([$job]);
+        $this->lpush([$job], $pid ?? getmypid());
 
         return $id;
     }
 
     public function pushMany(Chunk $chunk): array
     {
-        $this->lpush($chunk->jobs);
+        $this->lpush($chunk->jobs, getmypid());
 
         return $chunk->ids;
     }
@@ -89,13 +89,13 @@ final class RedisTransport implements Transport
     }
 
     /** @param list<string> $jobs */
-    private function lpush(array $jobs): void
+    private function lpush(array $jobs, int|false $pid): void
     {
         $deadline = Runtime::now() + $this->retryFor;
         try {
-            $this->connection->lpush($this->inbox, $jobs);
+            $this->connection->lpush($this->inbox, $jobs, $pid);
         } catch (Unavailable $error) {
-            Retries::until($deadline, $error, fn () => $this->connection->lpush($this->inbox, $jobs));
+            Retries::until($deadline, $error, fn () => $this->connection->lpush($this->inbox, $jobs, $pid));
         }
     }
 

@@ -13,8 +13,11 @@ use Drover\Support\Chunk;
  */
 interface Transport
 {
-    /** @return string The id of the job, or of the one that holds its unique key. */
-    public function push(string $job, string $id): string;
+    /**
+     * @param int|false|null $pid What getmypid() has just said, since asking again is a system call.
+     * @return string The id of the job, or of the one that holds its unique key.
+     */
+    public function push(string $job, string $id, int|false|null $pid = null): string;
 
     /** @return list<string> */
     public function pushMany(Chunk $chunk): array;
