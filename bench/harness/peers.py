@@ -59,6 +59,12 @@ _apalis_sqlite = Driver("apalis SQLite", _rust("apalis-sqlite"), _own_file, [nee
 _plainjob = Driver("plainjob", _node("plainjob.mjs"), _own_file, [need_node_peers])
 _bare = Driver("bare list", lambda: php("bare-list.php"), _redis, [need_redis, need_phpredis])
 _laravel = Driver("Laravel Redis", lambda: php("laravel.php"), _redis, [need_redis, need_phpredis, need_laravel])
+_queue_work = dataclasses.replace(
+    _laravel,
+    name="Laravel queue:work",
+    command=lambda: php("laravel-app/artisan.php"),
+    env={"QUEUE_CONNECTION": "redis"},
+)
 _beans = Driver("beanstalkd", lambda: php("beanstalkd.php"), _beanstalkd(), [need_beanstalkd, need_php])
 _synced_beans = dataclasses.replace(_beans, name="synced beanstalkd", store=_beanstalkd("-f", "0"))
 _huey_command = [sys.executable, f"{BENCH}/python/huey_sqlite.py"]
@@ -75,7 +81,8 @@ APALIS_SQLITE_DRAIN = _apalis_sqlite.drain(50_000)["rate"]
 PLAINJOB_BULK = _plainjob.push("bulk", 200_000)["rate"]
 BARE_RPOP_DRAIN = dataclasses.replace(_bare, name="bare RPOP loop").drain(100_000, workers=4)["rate"]
 BARE_LPUSH = dataclasses.replace(_bare, name="bare LPUSH").push("single", 20_000)["rate"]
-LARAVEL_DRAIN = _laravel.drain(15_000, workers=4)["rate"]
+LARAVEL_DRAIN = _queue_work.drain(15_000, workers=4)["rate"]
+LARAVEL_LOOP_DRAIN = dataclasses.replace(_laravel, name="Laravel's loop alone").drain(15_000, workers=4)["rate"]
 LARAVEL_BULK = _laravel.push("bulk", 50_000)["rate"]
 BEANSTALKD_DRAIN = _beans.drain(100_000)["rate"]
 SYNCED_BEANSTALKD_PUSH = _synced_beans.push("single", 4_000)["rate"]

@@ -17,6 +17,13 @@ def _laravel(store: Store) -> Line:
     return against(trial.name, trial["rate"], "jobs/s", peers.LARAVEL_DRAIN, 2, aim=3)
 
 
+def _laravel_lines() -> list[Line]:
+    lines = {store: _laravel(store) for store in Store}
+    redis = lines[Store.REDIS]
+    alone = Line(f"{redis.work}, beside the loop alone", redis.figure, redis.unit, beside=peers.LARAVEL_LOOP_DRAIN)
+    return [*lines.values(), alone]
+
+
 def _python() -> Line:
     worker = [
         "env",
@@ -37,4 +44,4 @@ def _node() -> Line:
     return against(trial.name, trial["rate"], "jobs/s", peers.BULLMQ_NODE_DRAIN, 2)
 
 
-ROWS = [Row("laravel", [_laravel(store) for store in Store], 15), Row("python", [_python()]), Row("node", [_node()])]
+ROWS = [Row("laravel", _laravel_lines(), 15), Row("python", [_python()]), Row("node", [_node()])]

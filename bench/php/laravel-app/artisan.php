@@ -1,11 +1,12 @@
 <?php
 
-// A Laravel application on Drover. It is artisan when given drover:work, and otherwise a producer.
+// One Laravel application for Drover and its peer. It runs drover:work, or queue:work in the role `work`, or produces.
 
 declare(strict_types=1);
 
 use Illuminate\Contracts;
 use Illuminate\Foundation;
+use Illuminate\Queue;
 use Symfony\Component\Console;
 
 require __DIR__ . '/../autoload.php';
@@ -20,8 +21,14 @@ $app->useStoragePath(getcwd());
 $app->singleton(Contracts\Debug\ExceptionHandler::class, Bench\StopOnError::class);
 $kernel = $app->make(Foundation\Console\Kernel::class);
 $kernel->bootstrap();
-if ($argv[1] !== 'drover:work') {
+if (Bench\Driver::isWorker()) {
+    $kernel->registerCommand(new Queue\Console\WorkCommand($app['queue.worker'], $app['cache.store']));
+    Bench\Tally::reportOnSigterm();
+    $arguments = [$argv[0], 'queue:work', '--quiet'];
+} elseif ($argv[1] === 'drover:work') {
+    Bench\Tally::reportOnExit();
+    $arguments = $argv;
+} else {
     Bench\CountJob::produce($app['queue']->connection());
 }
-Bench\Tally::reportOnExit();
-exit($kernel->handle(new Console\Input\ArgvInput(), new Console\Output\ConsoleOutput()));
+exit($kernel->handle(new Console\Input\ArgvInput($arguments), new Console\Output\ConsoleOutput()));

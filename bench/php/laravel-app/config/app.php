@@ -9,6 +9,7 @@ return [
         Illuminate\Cache\CacheServiceProvider::class,
         Illuminate\Filesystem\FilesystemServiceProvider::class,
         Illuminate\Queue\QueueServiceProvider::class,
+        Illuminate\Redis\RedisServiceProvider::class,
         Drover\Laravel\DroverServiceProvider::class,
     ],
 ];

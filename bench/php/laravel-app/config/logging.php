@@ -2,5 +2,8 @@
 
 declare(strict_types=1);
 
-// Laravel's default: deprecations go to the null channel.
-return ['channels' => ['null' => ['driver' => 'monolog', 'handler' => Monolog\Handler\NullHandler::class]]];
+return [
+    // Workers reset the default channel before each job. With none, Laravel would log an emergency every time.
+    'default' => 'null',
+    'channels' => ['null' => ['driver' => 'monolog', 'handler' => Monolog\Handler\NullHandler::class]],
+];

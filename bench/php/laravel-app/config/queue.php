@@ -2,4 +2,8 @@
 
 declare(strict_types=1);
 
-return ['default' => 'drover', 'failed' => ['driver' => 'null']];
+return [
+    'default' => getenv('QUEUE_CONNECTION') ?: 'drover',
+    'connections' => ['redis' => ['driver' => 'redis', 'connection' => 'default', 'queue' => 'q', 'retry_after' => 90]],
+    'failed' => ['driver' => 'null'],
+];
