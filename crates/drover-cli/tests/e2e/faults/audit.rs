@@ -10,10 +10,12 @@ use serde_json::Value;
 use super::Fault;
 use super::producer::{BATCH_MEMBERS, Ledger};
 use super::servers::FAILOVERS;
-use crate::support::{DEADLINE, Http, wait_for};
+use crate::support::{DEADLINE, Http};
 
 pub const CONCURRENCY: i32 = 2;
 pub const RATE: usize = 10;
+/// The rate is applied at the claim, and a fault can delay the answer to one. A claim is for a pool's idle workers.
+const LATE: usize = 2;
 /// A fault reaches back to runs whose outcomes were waiting out an outage, and on to those of a node that it paused.
 const REACH: Duration = Duration::from_secs(20);
 
@@ -61,18 +63,12 @@ pub fn audit(http: &Http, ledgers: &[Ledger], record: impl FnOnce() -> String, f
     audit.report
 }
 
-/// A node may still be finding its way back to the store.
-fn read(http: &Http, path: &str) -> Value {
-    let answer = wait_for("the store to answer", || Some(http.get(path)).filter(|answer| answer.status != 503));
-    serde_json::from_str(&answer.body).unwrap()
-}
-
 /// Waits for as long as the queues move. Returns those that do not hold just their jobs, all ended.
 fn await_endings(http: &Http, expected: &BTreeMap<&str, u64>) -> Vec<String> {
     let (mut last, mut since) = (Vec::new(), Instant::now());
     loop {
         let amiss = expected.iter().filter_map(|(name, jobs)| {
-            let queue = read(http, &format!("/v1/queues/{name}"));
+            let queue = http.read(&format!("/v1/queues/{name}"));
             let counts = &queue["counts"];
             let count = |state: &str| counts[state].as_u64().unwrap_or(0);
             let ended = count("done") + if *name == "once" { count("dead") } else { 0 };
@@ -115,7 +111,7 @@ impl Fault {
 impl Audit<'_> {
     fn check_job(&mut self, name: &str, queue: &str) {
         let runs = self.runs.get(name).map_or(&[][..], Vec::as_slice);
-        let stored = |id| read(self.http, &format!("/v1/jobs/{id}?queue={queue}"));
+        let stored = |id| self.http.read(&format!("/v1/jobs/{id}?queue={queue}"));
         if !runs.iter().any(|run| run.succeeded) {
             if queue == "once" && stored(name)["state"] == "dead" {
                 self.report.dead_at_most_once += 1;
@@ -147,7 +143,7 @@ impl Audit<'_> {
     }
 
     fn check_tally(&mut self, id: &str) {
-        let batch = read(self.http, &format!("/v1/batches/{id}"));
+        let batch = self.http.read(&format!("/v1/batches/{id}"));
         if batch["done"] != BATCH_MEMBERS || batch["pending"] != 0 {
             self.report.breach("wrong tally", batch.to_string());
         }
@@ -170,13 +166,13 @@ impl Audit<'_> {
     fn check_rate(&mut self) {
         let (mut starts, mut cursor) = (Vec::new(), Some(String::new()));
         while let Some(after) = cursor {
-            let page = read(self.http, &format!("/v1/jobs?queue=paced&state=done&limit=1000{after}"));
+            let page = self.http.read(&format!("/v1/jobs?queue=paced&state=done&limit=1000{after}"));
             let start = |job: &Value| serde_json::from_value::<Time>(job["started_at"].clone()).unwrap().0;
             starts.extend(page["jobs"].as_array().unwrap().iter().map(start));
             cursor = page["cursor"].as_str().map(|cursor| format!("&cursor={cursor}"));
         }
         starts.sort_unstable();
-        for crowd in starts.windows(RATE + 1).filter(|crowd| crowd[RATE] - crowd[0] < 1_000) {
+        for crowd in starts.windows(RATE + LATE + 1).filter(|crowd| crowd[RATE + LATE] - crowd[0] < 1_000) {
             self.report.breach("over the rate", format!("{crowd:?}"));
         }
     }

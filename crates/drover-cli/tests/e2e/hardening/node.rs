@@ -35,7 +35,7 @@ fn assert_sound(node: &Node) {
 }
 
 fn stored_jobs(node: &Node) -> u64 {
-    let answer = node.get("/v1/queues").json();
+    let answer = node.read("/v1/queues");
     let counts =
         answer["queues"].as_array().unwrap().iter().flat_map(|queue| queue["counts"].as_object().unwrap().values());
     counts.filter_map(Value::as_u64).sum()

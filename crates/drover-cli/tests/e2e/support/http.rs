@@ -71,6 +71,13 @@ impl Http {
         Ok(stream)
     }
 
+    /// The body of any answer but a 503, for a store that may be slow or still coming back.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> Value {
+        let answer = wait_for("the store to answer", || Some(self.get(path)).filter(|answer| answer.status != 503));
+        serde_json::from_str(&answer.body).unwrap()
+    }
+
     /// Pushes a job, and returns its id.
     #[track_caller]
     pub fn push(&self, job: impl Display) -> String {
