@@ -14,10 +14,12 @@ const JITTER: f64 = 0.1;
 
 /// How long a failed job waits before its next attempt.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Backoff {
     Fixed(Span),
     /// With up to 10% added at random, so that jobs which failed together do not return together.
+    #[cfg_attr(feature = "schema", schemars(extend("required" = [])))]
     Growing {
         first: Span,
         factor: f64,
@@ -28,6 +30,7 @@ pub enum Backoff {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = r#"a step such as { wait = "6s", times = 10 }"#)]
 pub struct BackoffStep {
     pub wait: Span,

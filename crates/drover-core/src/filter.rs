@@ -9,6 +9,7 @@ use crate::{JobId, JobView, Json, QueueName, Span, State, Time};
 
 /// Picks jobs. A job must match every field that is set.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
     pub queue: Option<QueueName>,

@@ -14,6 +14,7 @@ const NESTED_CHAIN: &str = "a step takes no steps of its own; list them all in t
 
 /// A job as it is pushed. In JSON, `null` for an option means the same as leaving it out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Job", extend("required" = ["type"])))]
 #[serde(remote = "Self", default, deny_unknown_fields)]
 pub struct Job {
     #[serde(rename = "type", skip_serializing_if = "CompactString::is_empty")]

@@ -14,6 +14,8 @@ mod name;
 mod outcome;
 mod policy;
 mod scalar;
+#[cfg(feature = "schema")]
+mod schema;
 mod seal;
 mod settings;
 mod size;

@@ -10,6 +10,7 @@ use crate::{Backoff, Invalid, Retries, Size, Span, Timeout, policy};
 
 /// A `[queue.X]` section.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct QueueSettings {
     pub max_retries: Option<Retries>,
@@ -103,6 +104,7 @@ scalar_serde!(Rate, r#"a rate such as "100/m""#, display);
 
 /// Holds a queue after `failures` in a row, and lets one trial job through each `cooldown`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = r#"a table such as { failures = 20, cooldown = "30s" }"#)]
 pub struct Breaker {
     pub failures: u32,
@@ -117,6 +119,7 @@ impl Default for Breaker {
 
 /// How much history of done and cancelled jobs a queue keeps; the first limit reached applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, expecting = r#"a table such as { age = "24h", count = 100000 }"#)]
 pub struct Keep {
     pub age: Span,

@@ -8,6 +8,7 @@ use crate::limits::excerpt;
 
 /// Where a job is in its life. Both stores keep these numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Ready = 0,

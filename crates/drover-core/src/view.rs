@@ -7,6 +7,7 @@ use crate::{
 
 /// A job as it is read back. Every field is present in its JSON, `null` when unset.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct JobView {
     pub id: JobId,
     pub queue: QueueName,

@@ -21,6 +21,7 @@ mod survey;
 mod watch;
 
 use futures_util::future::join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::alert::{Alert, Origin};
@@ -31,7 +32,7 @@ pub(crate) use self::watch::watch;
 use crate::config::Config;
 use crate::operator::{Code, Refusal};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TrialOptions {
     /// The one `[alert.NAME]` to try.
@@ -39,13 +40,13 @@ pub struct TrialOptions {
 }
 
 /// How a test message fared on each channel.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     pub ok: bool,
     pub channels: Vec<ChannelTrial>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ChannelTrial {
     /// Of its `[alert.NAME]`.
     pub name: String,

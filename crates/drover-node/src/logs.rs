@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 
 use drover_core::{Invalid, Size, Span, Time};
 use parking_lot::RwLock;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use files::Files;
@@ -36,7 +37,7 @@ pub struct LogSettings {
     pub max_size: Size,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,

@@ -28,7 +28,7 @@ pub(crate) use self::settings::check_lists;
 pub use self::settings::{End, Format, SourceSettings};
 use self::source::Source;
 pub use self::source::SourceView;
-pub use self::task::posted_task;
+pub use self::task::{Task, posted_task};
 use crate::config::Config;
 
 /// How long a stop waits for a batch in hand. One that is left stays in its holding list for the next reader.

@@ -5,9 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use drover_core::{QueueName, QueueSettings, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeView {
     pub id: String,
     pub host: String,
@@ -23,7 +24,7 @@ pub struct NodeView {
     pub processes: Vec<ProcessView>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PoolView {
     pub name: String,
     pub runner: String,
@@ -38,7 +39,7 @@ pub struct PoolView {
 }
 
 /// A child of a node, or the place of one that is not running.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProcessView {
     pub node: String,
     /// The name of its `[pool]` or `[process]`.
@@ -61,7 +62,7 @@ pub struct ProcessView {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Worker,
@@ -72,7 +73,7 @@ pub enum Kind {
     Url,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ProcessState {
     Starting,

@@ -30,6 +30,7 @@ pub struct Batch {
 
 /// A batch's progress. A member is counted once, at its first ending; one that is deleted counts as cancelled.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BatchView {
     pub id: JobId,
     pub total: u64,

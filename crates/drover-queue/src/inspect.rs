@@ -15,6 +15,7 @@ use crate::walk::Walk;
 use crate::{Drover, Error, Record, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct JobPage {
     pub jobs: Vec<JobView>,
     /// Where the next page starts. A page can be short, even empty, and still have one.
@@ -22,6 +23,7 @@ pub struct JobPage {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum GroupBy {
     Type,
@@ -31,6 +33,7 @@ pub enum GroupBy {
 
 /// Numbers of jobs by type or by error.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Groups {
     pub counts: BTreeMap<String, u64>,
     /// Jobs looked at.
@@ -58,6 +61,7 @@ impl Groups {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct QueueStatus {
     pub name: QueueName,
     pub paused: bool,
@@ -73,6 +77,7 @@ pub struct QueueStatus {
 
 /// A queue's runs, over all nodes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Totals {
     pub done: u64,
     /// Counts attempts.

@@ -15,6 +15,7 @@ use crate::{Drover, Result};
 
 /// The answer to a push, which comes once the store has the job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Pushed {
     pub id: JobId,
     pub queue: QueueName,

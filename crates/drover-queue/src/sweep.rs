@@ -9,6 +9,7 @@ use crate::{Action, Drover, Record, Result};
 
 /// What a sweep, or a step of one, has done.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Swept {
     /// Jobs looked at, out of [`Drover::sweep_size`].
     pub scanned: u64,

@@ -29,6 +29,7 @@ const STATES: [State; 8] = [
 const KEY_HELD: &str = "it was imported while another job held its unique key";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ExportPage {
     pub lines: Vec<Box<serde_json::value::RawValue>>,
     /// Where to go on, unless this is the last page.
@@ -37,6 +38,7 @@ pub struct ExportPage {
 
 /// Counts jobs.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Imported {
     pub added: u64,
     /// Their queue already had a job with the id.

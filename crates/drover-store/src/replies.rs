@@ -76,6 +76,7 @@ pub enum Next {
 
 /// What keeps a queue's ready jobs from being claimed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Hold {
     Paused,

@@ -2,12 +2,14 @@ use std::fmt;
 
 use drover_core::Job;
 use drover_core::limits::BULK_JOBS;
+use schemars::JsonSchema;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 
 /// For the chains of one request together.
 const MOST_STEPS: usize = 10 * BULK_JOBS;
 
 /// The jobs of one request. Parsing stops at the limit, since a parsed job takes a hundred times the room of `{}`.
+#[derive(JsonSchema)]
 pub(crate) struct JobList(pub Vec<Job>);
 
 impl<'de> Deserialize<'de> for JobList {

@@ -5,11 +5,13 @@ mod body;
 mod dashboard;
 mod job_list;
 mod metrics;
+mod openapi;
 mod params;
 mod reply;
 mod routes;
 mod server;
 pub mod socket;
+mod table;
 
 use std::time::Duration;
 

@@ -18,6 +18,7 @@ use prometheus_client::registry::Registry;
 
 use crate::ApiError;
 use crate::access::Reader;
+use crate::table::{Content, Output, content};
 
 /// The histograms' bounds. Each is one for which [`Histogram::count_within`] is exact.
 const BOUNDS_MS: [u64; 12] = [1, 5, 25, 100, 250, 1_000, 2_500, 10_000, 30_000, 60_000, 300_000, 3_000_000];
@@ -32,6 +33,10 @@ const CAUSES: [(Cause, &str); 6] = [
 ];
 
 pub(crate) struct Metrics(String);
+
+impl Output for Metrics {
+    const CONTENT: Content = content::<String>("text/plain");
+}
 
 impl IntoResponse for Metrics {
     fn into_response(self) -> Response {

@@ -3,6 +3,7 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use drover_node::operator::{Code, Refusal};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) type Answer<T> = Result<Reply<T>, ApiError>;
@@ -34,7 +35,7 @@ impl<T: Serialize> IntoResponse for Reply<T> {
 }
 
 /// The body of every answer that is not a success.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ApiError {
     pub error: Refusal,
 }

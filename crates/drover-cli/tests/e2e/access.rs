@@ -31,6 +31,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET /v1/charts", "read"),
     ("GET /v1/types", "read"),
     ("GET /metrics", "read"),
+    ("GET /openapi.json", "read"),
     ("GET /stats", "read"),
     ("POST /v1/alerts/test", ""),
     ("GET /v1/export", ""),
@@ -89,7 +90,7 @@ fn every_route_refuses_a_missing_or_wrong_token() {
 /// The paths that ask for no token.
 const OPEN: [&str; 5] = ["/healthz", "/readyz", "/sign-in", "/sign-out", "/assets/{name}"];
 
-/// Every path that the web crate's source routes, but for those that it puts together from a job's verbs.
+/// Every path that the web crate's source routes directly, and so leaves out of the OpenAPI document.
 fn routed_paths(folder: &Path) -> Vec<String> {
     let in_entry = |path: PathBuf| {
         if path.is_dir() {
@@ -112,8 +113,9 @@ fn is_listed(route: &str) -> bool {
 fn no_route_in_the_source_escapes_these_tests() {
     let app = App::new(Store::Sqlite, TOKENS);
     let node = app.run();
-    let paths = routed_paths(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../drover-web/src"));
-    assert!(paths.iter().any(|path| path == "/v1/jobs"));
+    let mut paths = routed_paths(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../drover-web/src"));
+    paths.extend(node.get("/openapi.json").json()["paths"].as_object().unwrap().keys().cloned());
+    assert!(["/v1/jobs", "/jobs"].iter().all(|known| paths.iter().any(|path| path == known)));
     for path in paths.iter().filter(|path| !OPEN.contains(&path.as_str())) {
         for method in ["GET", "POST", "PUT", "PATCH", "DELETE"] {
             let (route, concrete) = (format!("{method} {path}"), path.replace(['{', '}'], ""));

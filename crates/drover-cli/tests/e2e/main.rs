@@ -14,6 +14,7 @@ mod http;
 mod importing;
 mod incidents;
 mod keeping;
+mod openapi;
 mod payloads;
 mod pushing;
 mod recovery;

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::files::Part;
@@ -16,7 +17,7 @@ const BLOCK: u64 = 256 << 10;
 /// One answer holds about this much at most.
 const PAGE_BYTES: usize = 8 << 20;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogQuery {
     /// Only the lines of this pool or process; `drover` for the node's own.
@@ -27,7 +28,7 @@ pub struct LogQuery {
     pub cursor: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LogPage {
     pub lines: Vec<String>,
     pub cursor: String,

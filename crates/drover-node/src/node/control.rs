@@ -6,6 +6,7 @@ use std::time::Duration;
 use drover_core::limits::excerpt;
 use drover_core::{Json, nearest};
 use drover_supervisor::{Member, Phase};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
@@ -26,7 +27,7 @@ pub enum Target {
 }
 
 /// One copy of a process's answer to a message.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub index: usize,
     pub pid: u32,

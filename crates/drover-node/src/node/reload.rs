@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Node, NodeError, all_booted, off_thread};
@@ -10,7 +11,7 @@ use crate::crew::Crew;
 use crate::{Kind, logs};
 
 /// What a reload has left running.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reloaded {
     pub pools: Vec<String>,
     pub processes: Vec<String>,

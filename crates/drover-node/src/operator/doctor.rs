@@ -4,6 +4,7 @@ mod machine;
 mod redis;
 
 use drover::{Drover, StoreError, StoreUrl};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
@@ -11,14 +12,14 @@ use super::status::disagreements;
 use crate::Node;
 use crate::config::Config;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Diagnosis {
     /// False if any finding is an error.
     pub ok: bool,
     pub findings: Vec<Finding>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// What was looked at, such as `memory`.
     pub check: String,
@@ -28,7 +29,7 @@ pub struct Finding {
     pub fix: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Ok,

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use drover::{BatchView, GroupBy, Groups, JobPage, Pushed};
 use drover_core::{Filter, Invalid, Job, JobId, JobView, Json, QueueName, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operator, Result};
@@ -16,18 +17,18 @@ const SEARCH_TIME: Duration = Duration::from_secs(5);
 const SEARCH_BYTES: usize = 4 << 20;
 
 /// The answer to a bulk push, in the order of its jobs.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PushedList {
     pub jobs: Vec<Pushed>,
 }
 
 /// Unfinished batches, and then those that finished last.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BatchList {
     pub batches: Vec<BatchView>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct JobOptions {
     /// Needed only for an id that is in several queues.
@@ -36,7 +37,7 @@ pub struct JobOptions {
     pub wait: Option<Span>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ListOptions {
     pub limit: u32,

@@ -3,24 +3,25 @@
 use std::io::ErrorKind;
 
 use drover_core::{Invalid, Json, Span, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Operator, Refusal, Result};
 use crate::logs::{self, LogPage, LogQuery};
 use crate::{NodeView, ProcessView, Reloaded, Reply, Target};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NodeList {
     pub nodes: Vec<NodeView>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProcessList {
     pub processes: Vec<ProcessView>,
 }
 
 /// The node that answers.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LocalNode {
     pub id: String,
     pub pid: u32,
@@ -31,14 +32,14 @@ pub struct LocalNode {
     pub only: Vec<String>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct StopOptions {
     /// Jobs that are still running after this long are interrupted.
     pub timeout: Option<Span>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KillOptions {
     pub pid: Option<u32>,
@@ -46,19 +47,19 @@ pub struct KillOptions {
     pub force: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Killed {
     pub pids: Vec<u32>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Scaled {
     pub name: String,
     pub count: usize,
 }
 
 /// One for each running copy of the process.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Replies {
     pub replies: Vec<Reply>,
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover::Totals;
 use drover_core::{QueueName, Span, State};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cause, Operator, QueueReport, Status};
@@ -16,7 +17,7 @@ const LONG_WAIT: Duration = Duration::from_mins(1);
 const MANY_FAILURES: u64 = 5;
 const HIGH_FAILURE_RATE: f64 = 0.1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Overview {
     /// The gravest first. Empty when all is clear.
     pub concerns: Vec<Concern>,
@@ -25,7 +26,7 @@ pub struct Overview {
     pub nodes: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Concern {
     pub severity: Severity,
     pub code: Topic,
@@ -33,7 +34,7 @@ pub struct Concern {
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Work has stopped, and will not go on by itself.
@@ -41,7 +42,7 @@ pub enum Severity {
     Warning,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Topic {
     Store,
@@ -55,7 +56,7 @@ pub enum Topic {
     Dead,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct QueuePace {
     #[serde(flatten)]
     pub report: QueueReport,

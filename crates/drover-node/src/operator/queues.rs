@@ -2,18 +2,19 @@ use std::collections::BTreeSet;
 
 use drover::QueueStatus;
 use drover_core::QueueName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reasons::{Reason, reasons};
 use super::{Operator, Result};
 use crate::NodeView;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct QueueList {
     pub queues: Vec<QueueReport>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct QueueReport {
     #[serde(flatten)]
     pub status: QueueStatus,

@@ -2,17 +2,18 @@
 
 use drover::{Hold, QueueStatus};
 use drover_core::{QueueSettings, State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::NodeView;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub code: Cause,
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Paused,

@@ -2,6 +2,7 @@ use std::fmt::Display;
 
 use drover::{Error, StoreError};
 use drover_core::Invalid;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::NodeError;
@@ -9,14 +10,14 @@ use crate::NodeError;
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 /// Why a call was not carried out: a fixed code for programs, and a sentence for people.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub struct Refusal {
     pub code: Code,
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     Invalid,

@@ -6,6 +6,7 @@ use drover::Error;
 use drover_core::limits::excerpt;
 use drover_core::{Invalid, JobId, QueueName, State, Time, nearest};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Operator, Refusal, Result};
@@ -18,7 +19,7 @@ const DEFAULT_NEXT: usize = 3;
 const MOST_TIMES: usize = 100_000;
 const JOBS_READ_AT_ONCE: usize = 32;
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ScheduleOptions {
     /// How many coming ticks to give.
@@ -27,14 +28,14 @@ pub struct ScheduleOptions {
     pub from: Option<Time>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScheduleList {
     pub schedules: Vec<ScheduleView>,
     /// Why `paused` and `last` could not be read.
     pub store_error: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScheduleView {
     pub name: String,
     /// The cron expression, or `every` and the interval.
@@ -54,7 +55,7 @@ pub struct ScheduleView {
 }
 
 /// The latest job of a schedule.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LastRun {
     /// Its tick.
     pub at: Time,
@@ -68,7 +69,7 @@ pub struct LastRun {
 }
 
 /// The answer to a request to run a schedule now.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ScheduleRun {
     pub name: String,
     /// `None` where every node runs the command, each as a job of its own.

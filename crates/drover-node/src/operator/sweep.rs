@@ -2,6 +2,7 @@
 
 use drover::{Action, Swept};
 use drover_core::{Filter, Invalid, JobId, JobView, QueueName, Span, State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operator, Result};
@@ -26,7 +27,7 @@ impl Verb {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SweepOptions {
     /// Names one job, for a caller that cannot put its id in a path.
@@ -59,7 +60,7 @@ impl SweepOptions {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SweepReport {
     #[serde(flatten)]
     pub swept: Swept,

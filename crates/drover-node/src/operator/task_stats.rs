@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use drover::Totals;
 use drover_core::{QueueName, State};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Operator, Result};
 use crate::{Kind, ProcessView};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TaskStats {
     queues: BTreeMap<QueueName, QueueStats>,
     #[serde(flatten)]
@@ -17,7 +18,7 @@ pub struct TaskStats {
     workers: Vec<ProcessView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct QueueStats {
     /// Jobs that are due and waiting.
     length: u64,
@@ -29,7 +30,7 @@ struct QueueStats {
 }
 
 /// Over the last minute.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Rates {
     /// Attempts that ended, per second.
     rate: f64,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use drover::{QueueStatus, Totals};
 use drover_core::{QueueName, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::RwLockReadGuard;
 
@@ -14,7 +15,7 @@ use crate::statistics::{ByType, Lifetime, Range, Runs};
 /// How many parts a type's `trend` has. Every range's number of slots is a multiple of it.
 const TREND_PARTS: usize = 12;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ChartOptions {
     pub range: Range,
@@ -22,14 +23,14 @@ pub struct ChartOptions {
     pub queue: Option<QueueName>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Charts {
     pub range: Range,
     /// Oldest first.
     pub points: Vec<Point>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Point {
     /// When its period began.
     pub at: Time,
@@ -44,13 +45,13 @@ pub struct Point {
     pub wait: f64,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TypeOptions {
     pub range: Range,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TypeList {
     pub range: Range,
     /// Those that have taken the most time come first.
@@ -58,7 +59,7 @@ pub struct TypeList {
 }
 
 /// The runs of one job type on all nodes. Times are in seconds.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TypeReport {
     #[serde(rename = "type")]
     pub kind: String,

@@ -10,6 +10,7 @@ use drover_core::{
     Backoff, Invalid, Job, Json, Keep, QueueName, QueueSettings, Retries, Span, Time, Timeout, check_name, parse_json,
 };
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::Value;
 
@@ -24,7 +25,7 @@ const COMMAND_QUEUE_PREFIX: &str = "schedule.";
 pub(super) const MOST_RUNS: u32 = 100;
 
 /// What a tick does while the last run is unfinished.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Overlap {
     Allow,
@@ -32,7 +33,7 @@ pub enum Overlap {
 }
 
 /// What becomes of ticks that are a minute late or more.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Missed {
     #[default]
@@ -41,7 +42,7 @@ pub enum Missed {
 }
 
 /// Whether a tick fires once over all nodes, or on each.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     #[default]

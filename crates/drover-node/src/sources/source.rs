@@ -8,6 +8,7 @@ use drover_core::QueueName;
 use drover_store::{RedisClient, Result};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
@@ -20,7 +21,7 @@ const USUAL_PRIORITIES: RangeInclusive<i32> = 0..=10;
 /// How long `status` waits for a source's Redis.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceView {
     /// `(inbox)` for the built-in one.
     pub name: String,

@@ -2,6 +2,7 @@
 
 use drover_core::limits::PRIORITY;
 use drover_core::{Invalid, Job, Json, Retries, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -9,8 +10,9 @@ use super::fields;
 
 const DEFAULT_RETRIES: f64 = 3.0;
 
-#[derive(Deserialize)]
-struct Task<'a> {
+/// A task, as its client posts it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Task<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
     #[serde(rename = "type")]

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use drover::{Drover, Guarded, QueueStatus, Result, Swap, Totals};
 use drover_core::{QueueName, State, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::slots::{self, Slot, decode, encode};
@@ -25,7 +26,7 @@ pub(crate) fn backlog_of(queue: &QueueStatus) -> u64 {
 }
 
 /// How a queue stands.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 struct Level {
     backlog: u64,
     /// When the oldest ready job became ready. Unlike its wait, this stands still in a queue that does.

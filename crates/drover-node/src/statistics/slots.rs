@@ -7,6 +7,7 @@ use bytes::Bytes;
 use drover::{Drover, Guarded, Result, Swap};
 use drover_core::{QueueName, Time};
 use futures_util::future::try_join_all;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 const TRIES: usize = 32;
 
 /// How far back to look.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Range {
     #[default]
     #[serde(rename = "5m")]

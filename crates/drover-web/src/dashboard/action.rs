@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Visit;
 
-pub(super) const VERBS: [Verb; 4] = [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete];
+const VERBS: [Verb; 4] = [Verb::Retry, Verb::Cancel, Verb::Move, Verb::Delete];
 
 #[derive(Default, Serialize)]
 pub(super) struct Action {

@@ -2,6 +2,7 @@ use axum::extract::RawQuery;
 use drover::{Batch, BatchView};
 use drover_core::{Job, JobId};
 use drover_node::operator::{BatchList, ListOptions};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::push::refuse_query;
@@ -11,9 +12,9 @@ use crate::job_list::JobList;
 use crate::params::Subject;
 use crate::reply::{Answer, created, ok};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct BatchRequest {
+pub(super) struct BatchRequest {
     id: Option<JobId>,
     jobs: JobList,
     on_success: Option<Job>,

@@ -1,17 +1,31 @@
 use drover::{Groups, JobPage};
-use drover_core::{JobId, JobView};
+use drover_core::{JobId, JobView, QueueName, Span};
 use drover_node::operator::{ListOptions, SweepReport, Verb};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::access::{Admin, Bearer, Reader};
 use crate::params::{Params, Subject};
 use crate::reply::{Answer, ok};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(super) enum Listing {
     Page(JobPage),
     Counted(Groups),
+}
+
+/// Those of a filter's and a sweep's options that go with an id.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes a call")]
+pub(super) struct OneJob {
+    /// Needed only for an id that is in several queues.
+    queue: Option<QueueName>,
+    /// For a move.
+    to: Option<QueueName>,
+    /// For a retry: the job becomes ready at a random time within this.
+    spread: Option<Span>,
+    dry_run: bool,
 }
 
 pub(super) async fn list(Reader(operator): Reader, params: Params) -> Answer<Listing> {

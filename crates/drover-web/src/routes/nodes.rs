@@ -3,6 +3,7 @@ use drover_core::Invalid;
 use drover_node::Reloaded;
 use drover_node::logs::LogPage;
 use drover_node::operator::{Killed, LocalNode, NodeList, ProcessList, Replies, Scaled, Status};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Api;
@@ -11,24 +12,24 @@ use crate::body::Received;
 use crate::params::{Params, Subject};
 use crate::reply::{Answer, ok};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Health {
     ok: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-struct ScaleOptions {
+pub(super) struct ScaleOptions {
     count: Option<u32>,
 }
 
-pub(super) async fn health() -> Answer<Health> {
+pub(super) async fn health(_: State<Api>) -> Answer<Health> {
     ok(Health { ok: true })
 }
 
 pub(super) async fn readiness(State(api): State<Api>) -> Answer<Health> {
     api.operator.readiness()?;
-    health().await
+    health(State(api)).await
 }
 
 pub(super) async fn status(Reader(operator): Reader) -> Answer<Status> {

@@ -4,6 +4,7 @@ use axum::extract::RawQuery;
 use drover::Pushed;
 use drover_core::{Invalid, Job};
 use drover_node::operator::PushedList;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::access::Pusher;
@@ -11,9 +12,9 @@ use crate::body::Received;
 use crate::job_list::JobList;
 use crate::reply::{Answer, created, ok};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct BulkRequest {
+pub(super) struct BulkRequest {
     jobs: JobList,
     /// Checks the jobs, and stores none.
     #[serde(default)]

@@ -5,21 +5,33 @@ use axum::response::{IntoResponse, Response};
 use drover_core::JobId;
 use drover_node::operator::TaskStats;
 use drover_node::sources::posted_task;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::ApiError;
 use crate::access::{Pusher, Reader};
 use crate::body::Received;
-use crate::reply::{Answer, ok};
+use crate::reply::{Answer, Reply, ok};
 
-pub(super) async fn push(pusher: Result<Pusher, ApiError>, request: Request) -> Response {
-    match queue_task(pusher, request).await {
-        Ok(id) => ok(json!({ "success": true, "task_id": id, "message": "Task queued successfully" })).into_response(),
-        Err(refusal) => {
-            let body = ok(json!({ "success": false, "error": refusal.error.message })).into_response().into_body();
-            refusal.into_response().map(|_| body)
-        }
-    }
+#[derive(Serialize, JsonSchema)]
+pub(super) struct TaskQueued {
+    success: bool,
+    task_id: JobId,
+    message: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct TaskRefused {
+    success: bool,
+    error: String,
+}
+
+pub(super) async fn push(pusher: Result<Pusher, ApiError>, request: Request) -> Result<Reply<TaskQueued>, Response> {
+    let queued = |task_id| ok(TaskQueued { success: true, task_id, message: "Task queued successfully" });
+    queue_task(pusher, request).await.and_then(queued).map_err(|refusal| {
+        let body = ok(TaskRefused { success: false, error: refusal.error.message.clone() }).into_response().into_body();
+        refusal.into_response().map(|_| body)
+    })
 }
 
 async fn queue_task(pusher: Result<Pusher, ApiError>, request: Request) -> Result<JobId, ApiError> {

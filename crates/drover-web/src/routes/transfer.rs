@@ -1,6 +1,7 @@
 use drover::{ExportLine, ExportPage, Imported};
 use drover_core::Invalid;
 use drover_core::limits::BULK_JOBS;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::push::refuse_query;
@@ -9,8 +10,8 @@ use crate::body::Received;
 use crate::params::Params;
 use crate::reply::{Answer, ok};
 
-#[derive(Default, Serialize, Deserialize)]
-struct ExportOptions {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(super) struct ExportOptions {
     cursor: Option<String>,
 }
 

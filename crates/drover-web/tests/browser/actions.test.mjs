@@ -76,7 +76,7 @@ test('a selection outlasts refreshes, and only it is acted on', async (t) => {
   await sees('Moved 2 jobs', '#toast');
   assert.deepEqual((await api('jobs?queue=slow')).jobs.map((job) => job.id).sort(), ['..', 'a/b']);
 
-  await page.getByLabel('Queue').selectOption('default');
+  await page.getByLabel('Queue', { exact: true }).selectOption('default');
   await page.waitForURL('**/jobs?queue=default');
   await page.getByLabel('Select every job shown').check();
   await press('Delete');
@@ -87,12 +87,12 @@ test('a selection outlasts refreshes, and only it is acted on', async (t) => {
 
 test('every match of a search is cancelled, retried, moved and deleted', async (t) => {
   const { page, push, signIn, press, confirm, sees, count } = await start(t);
-  const jobs = Array.from({ length: 9000 }, (_, n) => ({ type: 'mail', payload: { to: n % 1000 === 999 ? 'Ada' : 'Bob' } }));
+  const jobs = Array.from({ length: 9000 }, (_, n) => ({ type: 'mail', payload: { to: n % 1000 === 999 ? 'Zoe' : 'Bob' } }));
   await push(jobs);
   await signIn('/jobs');
   await page.keyboard.press('/');
-  await page.keyboard.type('ada\n');
-  await page.waitForURL('**/jobs?search=ada');
+  await page.keyboard.type('zoe\n');
+  await page.waitForURL('**/jobs?search=zoe');
   await until('the search to end', async () => (await page.locator('#rows tr').count()) === 9);
   for (const [verb, done, queue, state, left] of [
     ['Cancel', 'Cancelled', 'default', 'cancelled', 9],

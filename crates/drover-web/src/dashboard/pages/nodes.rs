@@ -1,7 +1,7 @@
 //! Nodes, with their pools and processes.
 
 use drover_core::Size;
-use drover_node::{Kind, NodeView, PoolView, ProcessView};
+use drover_node::{Kind, NodeView, PoolView, ProcessState, ProcessView};
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -85,22 +85,29 @@ fn scale(title: &str, count: usize) -> Action {
         .asking(format!("Scale {title}"), "The number holds until this node's next reload.")
 }
 
-fn pool(visit: &Visit, pool: &PoolView) -> Markup {
-    let title = format!("pool.{}", pool.name);
+fn section(title: &str, about: &Markup, buttons: &Markup) -> Markup {
     html! {
         tr.group id=(title) {
-            th colspan="7" scope="rowgroup" {
-                (title) " "
-                small {
-                    (pool.runner) " · " (pool.ready) " of " (pool.count) " ready"
-                    @if pool.max > pool.count { ", up to " (pool.max) } " · serves "
-                    @for (index, queue) in pool.queues.iter().take(SHOWN_QUEUES).enumerate() { @if index > 0 { ", " } (queue_name(queue)) }
-                    @if pool.queues.len() > SHOWN_QUEUES { " and " (pool.queues.len() - SHOWN_QUEUES) " more" }
-                }
-            }
-            td.actions { (visit.button(&scale(&title, pool.count))) }
+            th colspan=(COLUMNS.len()) scope="rowgroup" { div { p { (title) " " small { (about) } } span.actions { (buttons) } } }
         }
     }
+}
+
+fn pool(visit: &Visit, pool: &PoolView) -> Markup {
+    let title = format!("pool.{}", pool.name);
+    let about = html! {
+        (pool.runner) " · "
+        @if pool.count > 0 { (pool.ready) " of " (pool.count) " ready · " }
+        "serves "
+        @for (index, queue) in pool.queues.iter().take(SHOWN_QUEUES).enumerate() {
+            @if index > 0 { ", " }
+            (queue_name(queue))
+        }
+        @if pool.queues.len() > SHOWN_QUEUES { " and " (pool.queues.len() - SHOWN_QUEUES) " more" }
+    };
+    // The pool that runs schedules' commands has no section, and no size to set.
+    let can_scale = visit.operator.config().pools.contains_key(&pool.name);
+    section(&title, &about, &html! { @if can_scale { (visit.button(&scale(&title, pool.count))) } })
 }
 
 /// A pool that a reload has dropped is shown like this too, while its last jobs run.
@@ -110,12 +117,8 @@ fn process(visit: &Visit, first: &ProcessView, copies: usize) -> Markup {
     let message = Field { name: None, required: true, ..Field::new("", "The message, as JSON", "text") };
     let send = Action { field: Some(message), ..Action::on("processes", &title, "send", "Send", "Sent".into()) }
         .asking(format!("Send a message to {title}"), "Each running copy gets it, and may reply.");
-    html! {
-        tr.group id=(title) {
-            th colspan="7" scope="rowgroup" { (title) @if let Some(group) = &first.group { " " small { "group " (group) } } }
-            td.actions { @if is_process { (visit.button(&send)) (visit.button(&scale(&title, copies))) } }
-        }
-    }
+    let about = html! { @if let Some(group) = &first.group { "group " (group) } };
+    section(&title, &about, &html! { @if is_process { (visit.button(&send)) (visit.button(&scale(&title, copies))) } })
 }
 
 fn replace(pid: u32) -> Action {
@@ -131,10 +134,15 @@ fn replace(pid: u32) -> Action {
 }
 
 fn child(visit: &Visit, child: &ProcessView) -> Markup {
+    let state = match child.state {
+        ProcessState::Running if child.job.is_some() => "busy".into(),
+        ProcessState::Running if child.kind == Kind::Worker => "idle".into(),
+        state => state.to_string(),
+    };
     html! {
         tr {
             td { "#" (child.index) @if let Some(pid) = child.pid { " " small { "pid " (pid) } } }
-            td { @if child.job.is_some() { (badge("busy")) } @else { (badge(child.state)) } }
+            td { (badge(state)) }
             td.subject.wide { p { @match &child.job {
                 Some(id) => a.code href=(link("job", [("id", id)])) { (id) },
                 None => span.faint { "–" },

@@ -70,7 +70,7 @@ fn controls(visit: &Visit, queue: &QueuePace) -> Markup {
 }
 
 /// The fields of an object that are set, spelled as in the config.
-pub(super) fn settings(settings: &Value) -> Markup {
+fn settings(settings: &Value) -> Markup {
     html! {
         @for (key, value) in settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             (fact(key, &html! { (plain(value)) }))
