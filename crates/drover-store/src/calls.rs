@@ -42,6 +42,13 @@ impl Holder {
 pub struct Precedence(pub(crate) u16);
 
 impl Precedence {
+    pub(crate) const DEFAULT_LEVEL: u16 = (Job::DEFAULT_PRIORITY + PRIORITY) as u16;
+
+    /// The priority, counted from 0.
+    pub(crate) fn level(self) -> u16 {
+        self.0 / 2
+    }
+
     pub fn of(job: &Job) -> Self {
         let level = job.priority.unwrap_or(Job::DEFAULT_PRIORITY).clamp(-PRIORITY, PRIORITY) + PRIORITY;
         Self(level as u16 * 2 + u16::from(job.front))

@@ -28,7 +28,7 @@ pub(crate) struct Place {
 impl Place {
     pub fn ready(precedence: Precedence, sequence: u64, since: Time, size: usize) -> Self {
         let order = if precedence.0 % 2 == 1 { MIDDLE_ORDER - sequence } else { MIDDLE_ORDER + sequence };
-        Self::pack(State::Ready, &[], [(u64::from(precedence.0 / 2), 2), (order, 6), (since.0, 6), (size as u64, 4)])
+        Self::pack(State::Ready, &[], [(precedence.level().into(), 2), (order, 6), (since.0, 6), (size as u64, 4)])
     }
 
     /// For a job that waits for a time, or has ended.
@@ -39,6 +39,11 @@ impl Place {
     pub fn blocked(lane: &str, sequence: u64, due: Time, precedence: Precedence, size: usize) -> Self {
         let fields = [(sequence, 6), (due.0, 6), (precedence.0.into(), 2), (size as u64, 4)];
         Self::pack(State::Blocked, &[lane.as_bytes(), &[0]].concat(), fields)
+    }
+
+    /// The bytes that a lane's places from this sequence number on sort after.
+    pub fn in_lane(lane: &str, sequence: u64) -> Vec<u8> {
+        [lane.as_bytes(), &[0], &sequence.to_be_bytes()[2..]].concat()
     }
 
     #[inline]
@@ -75,9 +80,9 @@ impl Place {
         })
     }
 
-    /// Of a job that waits for a time, or has ended.
+    /// Of a job that is not ready.
     pub fn sequence(&self) -> u64 {
-        self.field(6, 6)
+        self.field(if self.state == State::Blocked { 0 } else { 6 }, 6)
     }
 
     /// Of a job that waits for a time or a turn.

@@ -5,6 +5,7 @@ mod backup;
 mod call;
 mod claim;
 mod file;
+mod lanes;
 mod memory;
 mod moves;
 mod places;
@@ -13,6 +14,7 @@ mod records;
 mod room;
 mod session;
 mod syncer;
+mod uniques;
 mod upkeep;
 mod writer;
 

@@ -2,12 +2,11 @@
 
 use compact_str::CompactString;
 use drover_core::{JobId, State};
-use foldhash::HashMap;
 use rusqlite::Row;
 
 use super::session::Session;
 use crate::place::Place;
-use crate::{Admission, BATCH_JOBS, Enqueue, Enqueued, Entry, Limits, Pushed, Result, Stamp};
+use crate::{Admission, Enqueue, Enqueued, Entry, Limits, Precedence, Pushed, Result, Stamp};
 
 /// What a job holds while it is unfinished.
 #[derive(Debug, Clone)]
@@ -25,21 +24,6 @@ impl Holds {
     }
 }
 
-/// Of a lane's unfinished jobs: how many have their turn, and how many wait for one.
-#[derive(Default, Clone, Copy)]
-struct Lane {
-    turns: u64,
-    blocked: u64,
-}
-
-/// The lanes that a call has changed, which are written when it ends.
-#[derive(Default)]
-pub(super) struct Lanes {
-    changed: HashMap<CompactString, Lane>,
-    /// Those that may have a turn to give, in the order of their release.
-    released: Vec<CompactString>,
-}
-
 impl Session<'_> {
     pub fn enqueue(&mut self, call: &Enqueue) -> Result<Enqueued> {
         if let Some(guard) = &call.guard {
@@ -52,7 +36,7 @@ impl Session<'_> {
         self.add_follow_ups(&call.follow_ups)?;
         let stamp = Stamp::next();
         let pushed = call.entries.iter().map(|entry| self.add(entry, stamp, call.limits)).collect::<Result<_>>()?;
-        self.flush_admissions(stamp, call.limits)?;
+        self.flush_lanes(stamp, call.limits)?;
         Ok(Enqueued::Passed(pushed))
     }
 
@@ -76,7 +60,9 @@ impl Session<'_> {
             place.state = State::Retrying;
         }
         let (state, version) = (place.state as u8, stamp.0.cast_signed());
+        let job = self.next_job_number(admission.precedence)?;
         let row = (
+            job,
             id.packed(),
             self.queue.number,
             state,
@@ -86,10 +72,12 @@ impl Session<'_> {
             &admission.lane,
             &entry.body,
         );
-        if self.execute("INSERT OR IGNORE INTO jobs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)? == 0 {
+        if self
+            .execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, queue) DO NOTHING", row)?
+            == 0
+        {
             return Ok(Pushed::Exists(id.clone()));
         }
-        let job = self.connection.last_insert_rowid();
         if entry.story.is_empty() {
             self.enter(job, &place)?
         } else {
@@ -107,21 +95,15 @@ impl Session<'_> {
         limits: Limits,
     ) -> Result<Result<Place, JobId>> {
         if let Some(key) = admission.unique.as_deref()
-            && self.execute("INSERT OR IGNORE INTO uniques VALUES (?, ?, ?)", (self.queue.number, key, id.packed()))?
-                == 0
+            && let Some(holder) = self.take_key(key, id)?
         {
-            let select = "SELECT id FROM uniques WHERE queue = ? AND unique_key = ?";
-            let holder = self.select_one(select, (self.queue.number, key), |row| row.get::<_, Vec<u8>>(0))?;
-            return Ok(Err(JobId::unpack(&holder.unwrap_or_default())));
+            return Ok(Err(holder));
         }
         let due = admission.due.at(self.now);
-        if let Some(name) = admission.lane.as_deref() {
-            let lane = self.lane(name)?;
-            let must_wait = lane.blocked > 0 || lane.turns >= limits.lane_concurrency.into();
-            *(if must_wait { &mut lane.blocked } else { &mut lane.turns }) += 1;
-            if must_wait {
-                return Ok(Ok(Place::blocked(name, self.next_sequence(), due, admission.precedence, size)));
-            }
+        if let Some(lane) = admission.lane.as_deref()
+            && !self.join_lane(lane, limits)?
+        {
+            return Ok(Ok(Place::blocked(lane, self.next_sequence(), due, admission.precedence, size)));
         }
         Ok(Ok(self.line_up(State::Scheduled, due, admission.precedence, size)))
     }
@@ -134,60 +116,29 @@ impl Session<'_> {
 
     /// Gives back what an unfinished job in `state` holds.
     pub fn release(&mut self, holds: Holds, state: State) -> Result<()> {
-        if let Some(key) = holds.unique {
-            self.execute("DELETE FROM uniques WHERE queue = ? AND unique_key = ?", (self.queue.number, &*key))?;
+        if holds.unique.is_some() {
+            self.release_key();
         }
-        if let Some(name) = holds.lane {
-            let lane = self.lane(&name)?;
-            *(if state == State::Blocked { &mut lane.blocked } else { &mut lane.turns }) -= 1;
-            if lane.blocked > 0 {
-                self.lanes.released.push(name);
-            }
-        }
-        Ok(())
+        holds.lane.map_or(Ok(()), |lane| self.leave_lane(lane, state))
     }
 
-    /// Ends a call that has admitted or released jobs.
-    pub fn flush_admissions(&mut self, stamp: Stamp, limits: Limits) -> Result<()> {
-        for name in std::mem::take(&mut self.lanes.released) {
-            self.fill_lane(&name, stamp, limits)?;
+    /// Numbers jobs in a range for each priority, so that those which run one after another share pages.
+    ///
+    /// The default priority has the highest range, since SQLite appends fastest at a table's end.
+    fn next_job_number(&mut self, precedence: Precedence) -> Result<i64> {
+        const RANGE: i64 = 1 << 47;
+        let first = if precedence.level() == Precedence::DEFAULT_LEVEL {
+            0
+        } else {
+            (i64::from(precedence.level()) + 1) * -RANGE
+        };
+        let mut stored = None;
+        if !self.job_numbers.contains_key(&first) {
+            let last = "SELECT job FROM jobs WHERE job >= ? AND job < ? ORDER BY job DESC LIMIT 1";
+            stored = self.select_one(last, (first, first + RANGE), |row| row.get(0))?;
         }
-        for (name, Lane { turns, blocked }) in std::mem::take(&mut self.lanes.changed) {
-            let (queue, name) = (self.queue.number, name.as_str());
-            if turns + blocked == 0 {
-                self.execute("DELETE FROM lanes WHERE queue = ? AND lane = ?", (queue, name))?;
-            } else {
-                self.execute("INSERT OR REPLACE INTO lanes VALUES (?, ?, ?, ?)", (queue, name, turns, blocked))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives a lane's free turns to the jobs that have waited longest.
-    fn fill_lane(&mut self, name: &str, stamp: Stamp, limits: Limits) -> Result<()> {
-        let Lane { turns, blocked } = *self.lane(name)?;
-        let free = u64::from(limits.lane_concurrency).saturating_sub(turns).min(blocked);
-        if free == 0 {
-            return Ok(());
-        }
-        let [from, to] = [0, 1].map(|end| [name.as_bytes(), &[end]].concat());
-        let next = self.range(State::Blocked, &from, &to, BATCH_JOBS.min(free as usize))?;
-        self.leave(next.iter().map(|(_, place)| place))?;
-        for (job, blocked) in &next {
-            let place = self.line_up(State::Scheduled, blocked.time(), blocked.precedence(), blocked.size());
-            self.relocate(*job, &place, stamp)?;
-        }
-        *self.lane(name)? = Lane { turns: turns + next.len() as u64, blocked: blocked - next.len() as u64 };
-        Ok(())
-    }
-
-    fn lane(&mut self, name: &str) -> Result<&mut Lane> {
-        let mut saved = None;
-        if !self.lanes.changed.contains_key(name) {
-            let select = "SELECT turns, blocked FROM lanes WHERE queue = ? AND lane = ?";
-            let read = |row: &Row<'_>| Ok(Lane { turns: row.get(0)?, blocked: row.get(1)? });
-            saved = self.select_one(select, (self.queue.number, name), read)?;
-        }
-        Ok(self.lanes.changed.entry(name.into()).or_insert(saved.unwrap_or_default()))
+        let number = self.job_numbers.entry(first).or_insert(stored.unwrap_or(first));
+        *number += 1;
+        Ok(*number)
     }
 }

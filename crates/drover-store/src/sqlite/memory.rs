@@ -23,6 +23,8 @@ pub(super) struct Queue {
     pub claims: HashMap<i64, usize>,
     /// Each living holder's latest turn. It is not stored: holders end with the process.
     pub turns: HashMap<Holder, u64>,
+    /// How far a sweep of spent keys has come.
+    pub keys_swept_to: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub(super) struct Meta {
     pub done: u64,
     pub failed: u64,
     pub history_size: u64,
+    /// Rows of `uniques` whose jobs are unfinished, and the others.
+    pub held_keys: u64,
+    pub spent_keys: u64,
     pub paused: bool,
     pub failures_in_a_row: u64,
     pub failed_at: Time,
@@ -58,8 +63,8 @@ pub(super) struct Running {
 
 impl Queue {
     pub fn new(number: u32, name: QueueName, meta: Meta) -> Self {
-        let (running, claims, turns) = Default::default();
-        Self { number, name, saved_meta: meta.clone(), meta, running, claims, turns }
+        let (running, claims, turns, keys_swept_to) = Default::default();
+        Self { number, name, saved_meta: meta.clone(), meta, running, claims, turns, keys_swept_to }
     }
 
     pub fn counts(&self) -> Counts {

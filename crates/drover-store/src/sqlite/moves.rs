@@ -23,7 +23,7 @@ struct Subject {
 impl Session<'_> {
     pub fn apply(&mut self, moves: &[Move], stamp: Stamp, limits: Limits) -> Result<Vec<Moved>> {
         let moved = moves.iter().map(|change| self.apply_one(change, stamp, limits)).collect::<Result<_>>()?;
-        self.flush_admissions(stamp, limits)?;
+        self.flush_lanes(stamp, limits)?;
         Ok(moved)
     }
 

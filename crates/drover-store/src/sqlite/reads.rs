@@ -106,9 +106,9 @@ impl Session<'_> {
         for (job, place) in places {
             let cursor = Cursor(place.as_bytes().to_vec());
             page.next = more.then(|| cursor.clone());
-            page.jobs.extend(
-                self.select_one(JOB_BY_NUMBER, [job], Found::from_row)?.map(|found| (cursor, self.stored(found))),
-            );
+            // A lane leaves its passed places behind for a while.
+            let found = self.select_one(JOB_BY_NUMBER, [job], Found::from_row)?.filter(|found| found.place == place);
+            page.jobs.extend(found.map(|found| (cursor, self.stored(found))));
         }
         Ok(page)
     }

@@ -31,6 +31,7 @@ CREATE TABLE slots (
 );
 
 -- Every job but the running ones, in order. The key is the queue's number, the state and the place.
+-- A blocked place may outlast its job's wait: see lanes.rs.
 CREATE TABLE places (
     key BLOB PRIMARY KEY,
     job INTEGER NOT NULL
@@ -51,6 +52,7 @@ CREATE TABLE cancels (
     job INTEGER PRIMARY KEY
 );
 
+-- A row holds its key only while the job that it names is unfinished.
 CREATE TABLE uniques (
     queue INTEGER,
     unique_key TEXT,
@@ -63,6 +65,8 @@ CREATE TABLE lanes (
     lane TEXT,
     turns INTEGER NOT NULL,
     blocked INTEGER NOT NULL,
+    passed INTEGER NOT NULL,
+    next INTEGER NOT NULL,
     PRIMARY KEY (queue, lane)
 ) WITHOUT ROWID;
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use drover_core::limits::QUEUES;
 use drover_core::{JobId, QueueName, Time};
+use foldhash::HashMap;
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
 use tokio::sync::broadcast;
 
-use super::admission::Lanes;
+use super::lanes::Lanes;
 use super::memory::{self, Meta, Queue};
 use crate::{Clock, Error, Result, Wake};
 
@@ -83,6 +84,7 @@ impl Database {
             woke_a_pool: &mut self.woke_a_pool,
             woken: Vec::new(),
             lanes: Lanes::default(),
+            job_numbers: HashMap::default(),
             statements: RefCell::default(),
         })
     }
@@ -131,6 +133,8 @@ pub(super) struct Session<'a> {
     woke_a_pool: &'a mut bool,
     woken: Vec<Wake>,
     pub lanes: Lanes,
+    /// The last number given out in each range.
+    pub job_numbers: HashMap<i64, i64>,
     /// Those in use. A trip to the connection's cache for each job would cost a tenth of the work.
     statements: RefCell<Vec<(&'static str, CachedStatement<'a>)>>,
 }

@@ -21,6 +21,7 @@ impl Session<'_> {
         let batch = if full { BATCH_JOBS / 10 } else { BATCH_JOBS };
         // One job first: most calls have nothing to trim, and need not read a batch to learn that.
         let more_to_trim = self.trim(keep, full, 1)? && self.trim(keep, full, batch)?;
+        let more_to_sweep = self.sweep_keys(batch / 2)?;
         let first_due = self.earliest(TIMED, &[], 1)?.pop().map(|(_, place)| place.time());
         let next = first_due.map(|due| (due + Duration::from_millis(1)).since(self.now));
 
@@ -28,7 +29,7 @@ impl Session<'_> {
         let holders: BTreeSet<_> =
             queue.turns.keys().copied().chain(queue.running.values().map(|job| job.holder)).collect();
         Ok(Upkept {
-            next: if more_to_trim { Some(Duration::ZERO) } else { next },
+            next: if more_to_trim || more_to_sweep { Some(Duration::ZERO) } else { next },
             beats: holders.into_iter().map(|holder| Beat { holder, turn: queue.turns.get(&holder).copied() }).collect(),
             running: queue.running.len() as u64,
             has_follow_ups: queue.meta.follow_ups_added > queue.meta.follow_ups_dropped,

@@ -15,6 +15,7 @@ on_every_store!(
     a_lane_keeps_its_order_through_retries_and_takes_turns_with_others,
     a_lane_admits_as_many_as_its_concurrency,
     removing_a_lanes_jobs_passes_the_turn_on,
+    a_long_lane_with_many_keys_lists_and_holds_only_what_waits,
 );
 
 async fn a_paused_queue_takes_pushes_and_starts_nothing(mut rig: Rig) {
@@ -120,4 +121,19 @@ async fn removing_a_lanes_jobs_passes_the_turn_on(rig: Rig) {
     rig.apply("a", To::Ended(State::Cancelled)).await;
     let last = rig.job("c").await.unwrap();
     assert_eq!((last.state, last.at), (State::Scheduled, START + secs(9)));
+}
+
+async fn a_long_lane_with_many_keys_lists_and_holds_only_what_waits(mut rig: Rig) {
+    rig.limits.lane_concurrency = 50;
+    let keyed = |name: String, number: usize| entry(&name, job().lane("l").unique(&number.to_string()));
+    rig.push((0..900).map(|number| keyed(number.to_string(), number))).await;
+    for round in 1..=16 {
+        let claimed = rig.claim(50).await;
+        rig.exchange(claimed.iter().map(|job| change(job, DONE)).collect(), 0).await;
+        rig.maintain().await;
+        assert!(rig.all(State::Blocked).await.into_iter().eq((50 * round + 50..900).map(|number| number.to_string())));
+    }
+    let again = rig.push((0..900).map(|number| keyed(format!("again {number}"), number))).await;
+    let expected = |number: usize| if number < 800 { Pushed::Created } else { Pushed::Exists(id(&number.to_string())) };
+    assert!(again.into_iter().eq((0..900).map(expected)));
 }
