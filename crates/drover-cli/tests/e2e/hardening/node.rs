@@ -130,8 +130,9 @@ fn a_damaged_follow_up_holds_up_none_behind_it() {
     let first = "SELECT queue, number, content FROM follow_ups";
     let (queue, number, sound): (u32, u64, Vec<u8>) = file.query_row(first, [], |row| row.try_into()).unwrap();
     file.execute_batch("PRAGMA synchronous = OFF; DELETE FROM follow_ups").unwrap();
+    // No more than a page, as the queue's own count of its follow-ups knows nothing of these.
     let samples = [sound.clone()];
-    for (content, number) in damaged(&samples, 20).chain([sound]).zip(number..) {
+    for (content, number) in damaged(&samples, 20).take(drover_store::BATCH_JOBS - 1).chain([sound]).zip(number..) {
         file.execute("INSERT INTO follow_ups VALUES (?, ?, ?)", (queue, number, content)).unwrap();
     }
     let node = app.run();
