@@ -13,6 +13,7 @@ mod shard;
 mod slot;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -62,6 +63,7 @@ pub(crate) struct Link {
     shards: RwLock<Result<Vec<Arc<Shard>>>>,
     /// When the sentinels, or a healthy cluster, last vouched for the shards.
     named_at: Mutex<Option<Instant>>,
+    has_met_primary: AtomicBool,
     /// Has the router look at once.
     attention: Notify,
 }
@@ -97,8 +99,9 @@ impl Link {
         warden: Arc<dyn Warden>,
     ) -> (Arc<Self>, AbortOnDropHandle<()>) {
         let shards = RwLock::new(Err(Error::Unavailable(format!("{url} has not been reached yet"))));
-        let (named_at, attention) = Default::default();
-        let link = Arc::new(Self { url: url.clone(), warden, confirm_replicas, shards, named_at, attention });
+        let (named_at, has_met_primary, attention) = Default::default();
+        let link =
+            Arc::new(Self { url: url.clone(), warden, confirm_replicas, shards, named_at, has_met_primary, attention });
         let mut router = router::Router::new(link.clone());
         router.update().await;
         (link, AbortOnDropHandle::new(tokio::spawn(router.run())))

@@ -61,8 +61,18 @@ impl Replicas {
 
     /// How many replicas have come and gone. One can come and be promoted between two looks.
     pub fn departures(info: &InfoDict) -> u64 {
-        let number = |field| info.get::<u64>(field).unwrap_or(0);
-        (number("sync_full") + number("sync_partial_ok")).saturating_sub(number("connected_slaves"))
+        Self::arrivals(info).saturating_sub(info.get("connected_slaves").unwrap_or(0))
+    }
+
+    fn arrivals(info: &InfoDict) -> u64 {
+        ["sync_full", "sync_partial_ok"].into_iter().filter_map(|field| info.get::<u64>(field)).sum()
+    }
+
+    /// For the first primary that a node meets. Its replica may have been promoted just before, and not be named yet.
+    pub fn arrive(&mut self, info: &InfoDict, now: Instant) {
+        if matches!(self, Self::Alone(None)) && Self::arrivals(info) > 0 {
+            *self = Self::Left(now + UNSEEN_FOR);
+        }
     }
 
     /// `departures` is given where a failover could use a replica at once. `named_at` is when the server was last known to be the primary.

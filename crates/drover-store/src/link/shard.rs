@@ -1,6 +1,7 @@
 //! One primary, and the task that connects to it, checks it each second, and connects again.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
@@ -138,6 +139,9 @@ impl Watcher {
             return Err(Error::Unavailable(format!("{name} is a replica; {fix}")));
         }
         let now = Instant::now();
+        if !self.link.has_met_primary.swap(true, Relaxed) && !self.is_standalone() {
+            self.replicas.arrive(info, now);
+        }
         let named_at = if self.is_standalone() { Some(now) } else { *self.link.named_at.lock() };
         let departures = (!self.is_standalone()).then(|| Replicas::departures(info));
         let quorum = self.replicas.observe(Replicas::count(info), departures, now, named_at);

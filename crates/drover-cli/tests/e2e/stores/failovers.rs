@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use drover_store::testing::{Cluster, Sentinels, Setup};
+use drover_store::testing::{Cluster, RedisServer, Sentinels, Setup};
 use serde_json::json;
 
 use super::{POOL, app_on, runs_of, wait_for_run};
@@ -166,4 +166,15 @@ fn the_trouble_of_one_shard_repeats_and_drops_nothing_on_another() {
     app.write("gate", "");
     node.wait_for_state(&running, "done");
     assert_eq!(runs_of(&app, &running), 1);
+}
+
+#[test]
+fn a_node_that_starts_during_a_failover_gives_the_old_primary_nothing_to_lose() {
+    let mut sentinels = Sentinels::start();
+    sentinels.settle();
+    // As between a promotion and its announcement, drawn out: the replica has gone, and the old primary is still named.
+    sentinels.servers[1].kill();
+    sentinels.sentinels[1..].iter_mut().for_each(RedisServer::kill);
+    let app = app_on(&sentinels.url(), POOL);
+    app.run().post("/v1/jobs", json!({ "type": "note" })).refused(503, "must confirm a write");
 }
