@@ -103,7 +103,7 @@ final class Frames
         }
         $cause = $error instanceof Retry || $error instanceof GiveUp ? $error->getPrevious() ?? $error : $error;
         $class = get_debug_type($cause);
-        $trace = "{$cause->getFile()}({$cause->getLine()})\n{$cause->getTraceAsString()}";
+        $trace = "{$cause->getFile()}({$cause->getLine()})\n" . self::handlersTrace($cause);
         for ($depth = 0; $depth < 8 && ($cause = $cause->getPrevious()) !== null; $depth++) {
             $trace .= "\nCaused by " . get_debug_type($cause) . ": {$cause->getMessage()}"
                 . " in {$cause->getFile()}({$cause->getLine()})";
@@ -115,6 +115,15 @@ final class Frames
             'class' => $class,
             'trace' => self::cut($trace),
         ];
+    }
+
+    /** Without the calls that led to the handler, which are the same for every job and would be stored with each. */
+    private static function handlersTrace(\Throwable $error): string
+    {
+        $trace = $error->getTraceAsString();
+        $handlers = substr($trace, 0, (int) strrpos($trace, Handlers::class . '->run('));
+
+        return $handlers === '' ? $trace : substr($handlers, 0, (int) strrpos($handlers, "\n"));
     }
 
     private static function cut(string $text): string
