@@ -160,8 +160,9 @@ impl Crew {
             Section::Pool(settings) => {
                 let plan = pool::plan(&self.recipe.name, &settings, config.log.jobs, node.statistics());
                 let inherited = predecessor.and_then(|crew| crew.herd.keeper().gate.send_replace(None));
-                let pool =
-                    inherited.inspect(|pool| pool.replan(plan.clone())).unwrap_or_else(|| Pool::start(&drover, plan));
+                let pool = inherited
+                    .inspect(|pool| pool.hand_over(plan.clone()))
+                    .unwrap_or_else(|| Pool::start(&drover, plan));
                 self.herd.keeper().gate.send_replace(Some(pool.clone()));
                 self.steering.spawn(async move {
                     crew.retiring.run_until_cancelled(scaling::steer(&crew, &settings, &pool)).await;

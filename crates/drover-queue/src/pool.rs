@@ -60,6 +60,7 @@ pub struct Load {
 pub(crate) enum Event {
     Join(u64, Capacity, mpsc::UnboundedSender<Order>),
     Retire(u64),
+    RetireAll,
     Leave(u64),
     Report(Report),
     Replan(Plan),
@@ -100,6 +101,12 @@ impl Pool {
     /// Changes what it serves. Running jobs go on.
     pub fn replan(&self, plan: Plan) {
         self.0.send(Event::Replan(plan));
+    }
+
+    /// Retires every seat and changes what it serves, for seats that are about to join with newer code.
+    pub fn hand_over(&self, plan: Plan) {
+        self.0.send(Event::RetireAll);
+        self.replan(plan);
     }
 
     pub async fn load(&self) -> Load {

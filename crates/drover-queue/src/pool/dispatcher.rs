@@ -84,6 +84,7 @@ impl Dispatcher {
             Event::Join(..) | Event::Replan(_) if self.stopping => {}
             Event::Join(seat, capacity, orders) => self.seats.join(seat, capacity, orders, self.now.instant),
             Event::Retire(seat) => self.seats.retire(seat),
+            Event::RetireAll => self.seats.retire_all(),
             Event::Leave(seat) => self.on_seat_left(seat),
             Event::Replan(plan) => self.replan(plan),
             Event::Load(reply) => drop(reply.send(self.load())),
@@ -145,8 +146,7 @@ impl Dispatcher {
     fn stop(&mut self) {
         self.stopping = true;
         self.serve_nothing();
-        let seats: Vec<_> = self.seats.0.keys().copied().collect();
-        seats.into_iter().for_each(|seat| self.seats.retire(seat));
+        self.seats.retire_all();
     }
 
     /// Whether all has been settled after a stop, but for any turn in flight.

@@ -53,6 +53,10 @@ impl Seats {
         self.close_if_drained(id);
     }
 
+    pub fn retire_all(&mut self) {
+        self.0.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.retire(id));
+    }
+
     /// One of the seat's jobs has been reported.
     pub fn reported(&mut self, id: u64, unstarted: bool, now: Instant) {
         let Some(seat) = self.0.get_mut(&id) else { return };

@@ -35,7 +35,7 @@ async fn a_replica_that_is_promoted_before_it_was_noticed_still_stops_pushes() {
     sentinels.servers[1].kill();
     until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
     let rig = Rig::at(&sentinels.url()).await;
-    rig.push_plain(&["alone"]).await;
+    until(async || rig.try_push("alone").await.is_ok()).await;
     // Nothing here yields, so the store cannot look in between.
     sentinels.servers[0].start_replica().run::<()>("REPLICAOF NO ONE");
     assert!(rig.try_push("on the old primary").await.is_err());
