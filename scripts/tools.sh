@@ -73,6 +73,7 @@ node_tools() {
 }
 
 # The PHP SDK's bridges are tested, and type-checked, against these.
+# shellcheck disable=SC2034
 php_packages=(
     php-cli php-redis php-predis php-sqlite3 php-xml php-mbstring phpunit composer
     php-laravel-framework php-symfony-messenger php-symfony-framework-bundle
