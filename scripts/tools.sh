@@ -36,7 +36,7 @@ debian_packages() {
     done
     if [ ${#missing[@]} -gt 0 ]; then
         update_apt_once
-        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
     fi
 }
 
