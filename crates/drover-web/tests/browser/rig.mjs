@@ -47,7 +47,8 @@ export async function start(test, config = '', browserOptions = {}) {
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
   test.after(async () => {
-    await context.close();
+    // Closing can wait for ever on a page that is just then navigating. The browser's own end clears that up.
+    await Promise.race([context.close(), sleep(5_000)]);
     await cli('stop', '--timeout', '0');
     await rm(folder, { recursive: true });
     assert.deepEqual(faults, []);
