@@ -115,6 +115,8 @@ fn keys_lanes_and_batches_leave_nothing_behind_but_capped_history(store: Store) 
     let node = app.run();
     let (rounds, steps, mut pushed) = (sized(1, 10), sized(5, 250), 0);
     let mut sizes = Vec::new();
+    // Redis keeps the buckets of a hash at their peak, about 15 MB for a full round, however few fields are left.
+    let megabytes = sized(3, if store == Store::Redis { 27 } else { 8 });
     for _ in 0..rounds {
         for _ in 0..steps {
             let laned =
@@ -130,7 +132,7 @@ fn keys_lanes_and_batches_leave_nothing_behind_but_capped_history(store: Store) 
         wait_until("history to be trimmed", || node.count("default", "done") == 100);
         wait_until(
             "the store to shrink",
-            || matches!(footprint(&app, store), (size, 0) if size < sized(3, 8) as u64 * 1_000_000),
+            || matches!(footprint(&app, store), (size, 0) if size < megabytes * 1_000_000),
         );
         let statm = std::fs::read_to_string(format!("/proc/{}/statm", node.pid())).unwrap();
         sizes.push(statm.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * rustix::param::page_size());
