@@ -24,9 +24,9 @@ use tokio::sync::broadcast;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::warden::StoreWarden;
-use self::wire::{Exception, Running};
+use self::wire::{Entry, Exception, Running};
 use crate::link::Link;
-use crate::place::{Place, read_number};
+use crate::place::read_number;
 use crate::{
     Ask, Beat, Enqueue, Enqueued, Error, Exchanged, FollowUp, Holder, Limits, Move, Moved, Next, Options, Page, Pushed,
     RedisUrl, Result, Scan, Stamp, Stats, Store, Stored, To, Turn, Upkept, Wake,
@@ -66,17 +66,17 @@ impl RedisStore {
         call.add_moves(&ask.moves);
         type Reply = (u64, Option<Vec<Exception>>, Vec<Vec<u8>>, Values, Values, i64, i64, u64);
         let (reply, confirmation) = call.run_unconfirmed::<Reply>().await?;
-        let (now, exceptions, members, jobs, slots, ready_since, wait, failures_in_a_row) = reply;
+        let (now, exceptions, runs, jobs, slots, ready_since, wait, failures_in_a_row) = reply;
 
-        let mut values: Vec<_> = members.into_iter().zip(jobs.into_iter().zip(slots)).collect();
+        let entries = runs.iter().flat_map(|run| wire::entries(State::Ready, run));
+        let mut values: Vec<_> = entries.zip(jobs.into_iter().zip(slots)).collect();
         // Those of a repeated turn come from a hash, in no order.
-        values.sort_by(|a, b| a.0.cmp(&b.0));
-        let claimed = values.into_iter().filter_map(|(member, (job, slot))| {
-            let (place, id) = Place::split(State::Ready, &member)?;
-            let mut job = wire::stored(JobId::unpack(id), job.unwrap_or_default(), slot);
+        values.sort_by_key(|(entry, _)| entry.bytes);
+        let claimed = values.into_iter().map(|(Entry { place, id, .. }, (job, slot))| {
+            let mut job = wire::stored(id, job.unwrap_or_default(), slot);
             Running { stamp: turn.stamp(), holder: turn.holder, since: Time(now), place: Some(place) }
                 .mark(&mut job, false);
-            Some(job)
+            job
         });
         let mut claimed: Vec<_> = claimed.collect();
         // A claim that a failover could undo might run the job twice. An error instead would hold up the whole pool.

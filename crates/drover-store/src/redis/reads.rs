@@ -4,7 +4,7 @@ use drover_core::{Counts, JobId, QueueName, State, Time};
 
 use super::wire::{self, Running};
 use super::{RedisStore, Values, scripts};
-use crate::place::{Budget, Place};
+use crate::place::Budget;
 use crate::store::{PRIORITIES_SAMPLED, page_of_running};
 use crate::{BATCH_JOBS, Cursor, Hold, Limits, Page, Result, Scan, Stats, Stored};
 
@@ -34,8 +34,8 @@ impl RedisStore {
 
     pub(super) async fn read_page(&self, queue: &QueueName, scan: &Scan) -> Result<Page> {
         let (state, limit) = (scan.state, scan.limit.clamp(1, BATCH_JOBS));
-        let key = self.keys().part(queue, state.as_str());
         let (listed, next) = if state == State::Running {
+            let key = self.keys().part(queue, state.as_str());
             let claims: Vec<(Vec<u8>, Vec<u8>)> = self.query(redis::cmd("HGETALL").arg(key)).await?;
             let size = |claim| Running::read(claim).place.map_or(0, |place| place.size());
             page_of_running(
@@ -44,7 +44,7 @@ impl RedisStore {
                 limit,
             )
         } else {
-            self.list_places(key, scan, limit).await?
+            self.list_places(queue, scan, limit).await?
         };
         let (cursors, ids): (Vec<_>, Vec<_>) = listed.into_iter().unzip();
         let jobs = cursors.into_iter().zip(self.read_jobs(queue, &ids).await?);
@@ -53,19 +53,23 @@ impl RedisStore {
         Ok(Page { jobs: jobs.collect(), next })
     }
 
-    async fn list_places(&self, key: String, scan: &Scan, limit: usize) -> Result<Listed> {
-        let (name, start, end) =
-            if scan.backwards { ("ZREVRANGEBYLEX", b"+", "-") } else { ("ZRANGEBYLEX", b"-", "+") };
-        let from = scan.after.as_ref().map_or(start.to_vec(), |Cursor(member)| [b"(", member.as_slice()].concat());
-        let members: Vec<Vec<u8>> =
-            self.query(redis::cmd(name).arg(key).arg(from).arg(end).arg("LIMIT").arg(0).arg(limit)).await?;
-        let mut budget = Budget::default();
-        let places = members.iter().filter_map(|member| Some((member, Place::split(scan.state, member)?)));
-        let listed: Vec<_> = places
-            .take_while(|(_, (place, _))| budget.admits(place.size()))
-            .map(|(member, (_, id))| (Cursor(member.clone()), JobId::unpack(id)))
-            .collect();
-        let more = listed.len() < members.len() || members.len() == limit;
+    async fn list_places(&self, queue: &QueueName, scan: &Scan, limit: usize) -> Result<Listed> {
+        let Scan { state, backwards, ref after, .. } = *scan;
+        let settings = vec![("state", (state as u8).into()), ("backwards", backwards.into()), ("limit", limit.into())];
+        let (after, start) =
+            (after.as_ref().map(|Cursor(after)| after.as_slice()), if backwards { b"+" } else { b"-" });
+        let mut call = self.prepare(&scripts::PAGE, queue, settings, &[]);
+        call.add([&*after.map_or(start.to_vec(), |after| [b"(", after].concat())]);
+        let runs: Vec<Vec<u8>> = call.run().await?;
+
+        let mut entries: Vec<_> = runs.iter().flat_map(|run| wire::entries(state, run)).collect();
+        let order = |a: &[u8], b: &[u8]| if backwards { b.cmp(a) } else { a.cmp(b) };
+        entries.retain(|entry| after.is_none_or(|after| order(after, entry.bytes).is_lt()));
+        entries.sort_by(|a, b| order(a.bytes, b.bytes));
+        let (found, mut budget) = (entries.len(), Budget::default());
+        let fitting = entries.into_iter().take(limit).take_while(|entry| budget.admits(entry.place.size()));
+        let listed: Vec<_> = fitting.map(|entry| (Cursor(entry.bytes.to_vec()), entry.id)).collect();
+        let more = listed.len() < found || found == limit;
         let next = listed.last().filter(|_| more).map(|(cursor, _)| cursor.clone());
         Ok((listed, next))
     }

@@ -26,15 +26,16 @@ macro_rules! scripts {
 }
 
 scripts! {
-    ENQUEUE = "", "queue", "place", "lanes", "admission", "enqueue";
-    ENQUEUE_ESSENTIAL = " flags=allow-oom", "queue", "place", "lanes", "admission", "enqueue";
-    EXCHANGE = " flags=allow-oom", "queue", "place", "lanes", "admission", "moves", "limits", "exchange";
-    APPLY = " flags=allow-oom", "queue", "place", "lanes", "admission", "moves", "apply";
-    MAINTAIN = " flags=allow-oom", "queue", "place", "maintain";
+    ENQUEUE = "", "queue", "runs", "place", "lanes", "admission", "enqueue";
+    ENQUEUE_ESSENTIAL = " flags=allow-oom", "queue", "runs", "place", "lanes", "admission", "enqueue";
+    EXCHANGE = " flags=allow-oom", "queue", "runs", "place", "lanes", "admission", "moves", "limits", "exchange";
+    APPLY = " flags=allow-oom", "queue", "runs", "place", "lanes", "admission", "moves", "apply";
+    MAINTAIN = " flags=allow-oom", "queue", "runs", "place", "maintain";
     FORGET = " flags=allow-oom", "queue", "forget";
     FOLLOW_UPS = " flags=allow-oom", "queue", "follow_ups";
     SET_PAUSED = " flags=allow-oom", "queue", "set_paused";
     JOBS = " flags=no-writes", "queue", "jobs";
+    PAGE = " flags=no-writes", "queue", "runs", "page";
     RECORDS = " flags=no-writes", "queue", "records";
     STATS = " flags=no-writes", "queue", "limits", "stats";
     REGISTER = " flags=allow-oom", "register";

@@ -121,6 +121,23 @@ pub(super) fn moved(count: usize, exceptions: Vec<Exception>) -> Vec<Moved> {
     moved
 }
 
+/// A job in a state's sorted set.
+pub(super) struct Entry<'a> {
+    pub bytes: &'a [u8],
+    pub place: Place,
+    pub id: JobId,
+}
+
+/// The entries of a member, as `lua/runs.lua` describes them.
+pub(super) fn entries(state: State, mut run: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    std::iter::from_fn(move || {
+        let (place, rest) = Place::split(state, run)?;
+        let (length, rest) = rest.split_first()?;
+        let (id, rest) = rest.split_at_checked((*length).into())?;
+        Some(Entry { bytes: run.split_off(..run.len() - rest.len())?, place, id: JobId::unpack(id) })
+    })
+}
+
 /// A value of the `jobs` or the `slots` hash.
 struct Slot {
     /// `None` if it is damaged. The content is then the whole value, which will not pass its checksum.

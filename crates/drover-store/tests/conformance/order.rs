@@ -13,6 +13,7 @@ on_every_store!(
     a_repeated_id_adds_nothing,
     ids_are_unique_only_within_a_queue,
     scans_page_in_both_directions,
+    jobs_pushed_together_are_paged_and_leave_singly,
     the_wait_is_that_of_the_oldest_priority,
     a_claim_stops_at_its_size_in_bytes,
     a_push_to_an_empty_queue_wakes,
@@ -90,6 +91,30 @@ async fn scans_page_in_both_directions(mut rig: Rig) {
     let done = Scan { limit: 2, ..Scan::of(State::Done) };
     assert_eq!(names(&rig.scan(done.clone()).await), ["c", "a", "e", "b", "d"]);
     assert_eq!(names(&rig.scan(Scan { backwards: true, ..done }).await), ["d", "b", "e", "a", "c"]);
+}
+
+async fn jobs_pushed_together_are_paged_and_leave_singly(mut rig: Rig) {
+    let name = |number: usize| format!("{number:-<width$}", width = if number == 70 { 255 } else { number % 5 });
+    let mut waiting: Vec<_> = (0..900).map(name).collect();
+    rig.push(waiting.iter().map(|name| entry(name, job()))).await;
+    let leaving = rig.scan(Scan::of(State::Ready)).await.into_iter().enumerate();
+    let leaving: Vec<_> =
+        leaving.filter(|(at, _)| at % 11 == 0 || (60..140).contains(at)).map(|(_, job)| job).collect();
+    let moves = leaving.iter().rev().map(|job| change(job, To::Ended(State::Cancelled))).collect();
+    rig.store.apply(&rig.queue, moves, rig.limits).await.unwrap();
+    waiting.retain(|name| !names(&leaving).contains(name));
+
+    let claimed = rig.claim(45).await;
+    assert_eq!(names(&claimed), waiting[..45]);
+    rig.exchange(claimed[5..40].iter().map(|job| change(job, To::Back)).collect(), 0).await;
+    let waiting = [&waiting[5..40], &waiting[45..]].concat();
+    assert_eq!(rig.stats().await.counts[State::Ready], waiting.len() as u64);
+    for limit in [7, 500] {
+        let forwards = Scan { limit, ..Scan::of(State::Ready) };
+        assert_eq!(names(&rig.scan(forwards.clone()).await), waiting);
+        assert!(names(&rig.scan(Scan { backwards: true, ..forwards }).await).iter().rev().eq(&waiting));
+    }
+    assert_eq!(names(&rig.claim(1_000).await), waiting);
 }
 
 async fn the_wait_is_that_of_the_oldest_priority(rig: Rig) {

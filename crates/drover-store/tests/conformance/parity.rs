@@ -109,11 +109,14 @@ impl<'a> Play<'a> {
 
     async fn push(&mut self) -> String {
         let (mut entries, mut jobs) = (Vec::new(), Vec::new());
+        // Redis keeps jobs together that follow each other in order.
+        let (alike, seed) = (self.random.bool(), self.random.u64(..));
         for _ in 0..self.random.usize(1..6) {
+            let mut order = if alike { Rng::with_seed(seed) } else { self.random.fork() };
             let job = Job {
-                priority: Some(self.random.i32(-1..2)),
-                front: self.random.u8(..5) == 0,
-                delay: (self.random.u8(..4) == 0).then(|| Span::secs(self.random.u64(..9))),
+                priority: Some(order.i32(-1..2)),
+                front: order.u8(..5) == 0,
+                delay: (order.u8(..4) == 0).then(|| Span::secs(order.u64(..9))),
                 unique: self.key("key", false),
                 lane: self.key("lane", self.crowds_lanes),
                 ..Job::default()

@@ -4,7 +4,7 @@ local hold_writes, hold_removals = gather('HSET', HOLDS), gather('HDEL', HOLDS)
 -- What this call has read or changed. A released key is `false`.
 local uniques = {}
 
--- A hold is the job's unique key, then its lane and a zero byte. Those two may go on as its successor's blocked member.
+-- A hold is the job's unique key, then its lane and a zero byte. Those two may go on as its successor's blocked entry.
 local HOLD = '>Bc0s'
 
 -- Returns the unique keys, the lanes and the heirs of these holds, for moves of their jobs.
@@ -50,7 +50,7 @@ local function admit(id, size, precedence, due, unique, name)
     if not has_turn then
       local place = pack('>sI6I6HI4', name, next_sequence(), due, precedence, size)
       if before ~= '' and call.lane_concurrency == 1 then
-        put_pair(hold_writes, before, pack('>Bc0c0c0', #before_unique, before_unique, place, id))
+        put_pair(hold_writes, before, pack('>Bc0c0Bc0', #before_unique, before_unique, place, #id, id))
       end
       return BLOCKED, place
     end

@@ -1,31 +1,29 @@
 -- A holder's turn: beats, applies moves, then claims.
 --
 -- ARGV[2]: the turn's stamp, then the holder. The moves follow as for `apply`.
--- Returns { now; the moves' exceptions, or nil if a later turn has overtaken this one; the claimed members; their jobs;
+-- Returns { now; the moves' exceptions, or nil if a later turn has overtaken this one; the claimed runs; their jobs;
 -- their slots; when the next job became ready, or -1; milliseconds until a limit lets go, or -1; failures in a row }.
 
 local holder = sub(stamp, 9)
 stamp = sub(stamp, 1, 8)
 
--- Returns the ids of the jobs that it claims, and their members.
+-- Redis keeps a small hash as a list, which every command searches, unless it has a value this long.
+local TOO_LONG_FOR_A_LIST = string.rep(' ', 65)
+
+-- Returns the ids of the jobs that it claims, and their runs.
 local function claim()
   local want = min(call.want, BATCH_JOBS)
-  if want == 0 then
+  want = want > 0 and allowance(want) or 0
+  if want <= 0 then
     return {}, {}
   end
-  want = allowance(want)
-  local members = want > 0 and command('ZRANGE', KEYS[READY + 1], 0, want - 1) or {}
-  local ids, bytes, largest, largest_size = {}, 0, nil, -1
-  for index = 1, #members do
-    if bytes >= BATCH_BYTES then
-      members[index] = nil
-    else
-      local member = members[index]
-      local size = read('>I4', member, SIZE_AT)
-      ids[index], bytes = sub(member, PLACE_BYTES + 1), bytes + size
-      if size > largest_size then
-        largest, largest_size = member, size
-      end
+  local head, ids, bytes, largest, largest_size = head_of(READY, want), {}, 0, nil, -1
+  while head.run and head.taken < want and bytes < BATCH_BYTES do
+    local run, at = head.run, head.at
+    local size, id = take(head)
+    ids[head.taken], bytes = id, bytes + size
+    if size > largest_size then
+      largest, largest_size = sub(run, at, at + PLACE_BYTES - 1), size
     end
   end
   if #ids > 0 then
@@ -38,7 +36,6 @@ local function claim()
     end
     writes.count = 2 * #ids
     send(writes)
-    command('ZREMRANGEBYRANK', KEYS[READY + 1], 0, #ids - 1)
     if breaker_is_open() then
       meta.trial = ids[1]
     end
@@ -46,32 +43,32 @@ local function claim()
       count_starts(#ids)
     end
   end
-  return ids, members
+  return ids, remove_taken(head)
 end
 
 -- The jobs that this turn claimed when it was first sent.
 local function claimed_by()
-  local ids, members, all = {}, {}, command('HGETALL', CLAIMS)
+  local ids, runs, all = {}, {}, command('HGETALL', CLAIMS)
   for index = 2, #all, 2 do
     if sub(all[index], 1, 8) == stamp then
-      ids[#ids + 1], members[#members + 1] = all[index - 1], claimed_place(all[index - 1]) .. all[index - 1]
+      ids[#ids + 1], runs[#runs + 1] = all[index - 1], entry_of(claimed_place(all[index - 1]), all[index - 1])
     end
   end
-  return ids, members
+  return ids, runs
 end
 
 -- A repeat changes the beat too: a holder repeats its turn for as long as any of its queues' shards is away.
 local REPEAT = 2 ^ 44
 local beat = tonumber(command('HGET', TURNS, holder)) or 0
 local latest = beat % REPEAT
-local exceptions, freed, ids, members = false, false, {}, {}
+local exceptions, freed, ids, runs = false, false, {}, {}
 if call.turn >= latest then
   command('HSET', TURNS, holder, call.turn > latest and call.turn or (beat + REPEAT) % (256 * REPEAT))
   exceptions, freed = apply()
-  ids, members = (call.turn > latest and claim or claimed_by)()
+  ids, runs = (call.turn > latest and claim or claimed_by)()
 end
 
-local ready_since, wait, first = -1, -1, first_member(READY)
+local ready_since, wait, first = -1, -1, first_run(READY)
 if first then
   local allowed, _, lets_go_at = allowance(1)
   if allowed > 0 then
@@ -88,4 +85,4 @@ local jobs, slots = {}, {}
 if #ids > 0 then
   jobs, slots = command('HMGET', JOBS, unpack(ids)), command('HMGET', SLOTS, unpack(ids))
 end
-return finish({ now, exceptions, members, jobs, slots, ready_since, wait, meta.failures_in_a_row })
+return finish({ now, exceptions, runs, jobs, slots, ready_since, wait, meta.failures_in_a_row })

@@ -1,6 +1,6 @@
 -- Lane turns. A lane's blocked jobs are next to each other in the set of blocked ones.
 --
--- Looking one up is dear, so in a strict lane each job's hold also names its heir: the blocked member of the job that
+-- Looking one up is dear, so in a strict lane each job's hold also names its heir: the blocked entry of the job that
 -- was pushed next. A job that ends hands its turn straight to its heir, and the lane's record stays as it is.
 
 -- The lanes that this call has read or changed.
@@ -26,14 +26,14 @@ end
 
 -- For moves in these lanes. Drops the `successors` that are no heirs, and reads the other lanes with one command.
 local function prepare_lanes(count, names, successors, all_are_running)
-  local members, wanted = {}, {}
+  local entries, wanted = {}, {}
   if all_are_running and call.lane_concurrency == 1 and meta.lanes_with_many_turns == 0 then
     for index = 1, count do
-      members[#members + 1] = successors[index]
+      entries[#entries + 1] = successors[index]
     end
   end
   -- A successor may have been cancelled, or given a turn under another `lane_concurrency`.
-  local is_blocked, checked = #members > 0 and command('ZMSCORE', KEYS[BLOCKED + 1], unpack(members)) or {}, 0
+  local is_blocked, checked = #entries > 0 and command('ZMSCORE', KEYS[BLOCKED + 1], unpack(entries)) or {}, 0
   for index = 1, count do
     if successors[index] then
       checked = checked + 1
@@ -48,8 +48,13 @@ local function prepare_lanes(count, names, successors, all_are_running)
   end
 end
 
+-- The bounds of a lane's blocked entries, or of those after one of them.
+local function bounds(name, after)
+  return '(' .. (after or name .. '\0'), '(' .. name .. '\1'
+end
+
 local function has_blocked(name, lane)
-  return lane.waits and command('ZLEXCOUNT', KEYS[BLOCKED + 1], '[' .. name .. '\0', '(' .. name .. '\1') + lane.newly_blocked > 0
+  return lane.waits and command('ZLEXCOUNT', KEYS[BLOCKED + 1], bounds(name)) + lane.newly_blocked > 0
 end
 
 -- Says whether the job has its turn at once. Also returns the id and the unique key of the job before it.
@@ -85,25 +90,26 @@ local function leave_lane(name, id, state, heir)
   released_lanes[count], heirs[count] = name, heir or false
 end
 
--- The members of the jobs that have waited longest, as many as the lane has free turns for, which they take.
+-- The entries of the jobs that have waited longest, as many as the lane has free turns for, which they take.
 local function take_free_turns(name, lane)
   local free = min(call.lane_concurrency - lane.turns, BATCH_JOBS)
   if free <= 0 or not lane.waits then
     return {}
   end
-  local from = lane.taken and '(' .. lane.taken or '[' .. name .. '\0'
-  local members = command('ZRANGEBYLEX', KEYS[BLOCKED + 1], from, '(' .. name .. '\1', 'LIMIT', '0', free)
-  lane.turns, lane.waits, lane.taken = lane.turns + #members, #members == free, members[#members]
-  return members
+  local from, to = bounds(name, lane.taken)
+  local entries = command('ZRANGEBYLEX', KEYS[BLOCKED + 1], from, to, 'LIMIT', '0', free)
+  lane.turns, lane.waits, lane.taken = lane.turns + #entries, #entries == free, entries[#entries]
+  return entries
 end
 
 -- Moves the jobs that get the released turns. The places that this call has changed must have been flushed.
 local function fill_lanes()
-  local ids, states, places, removals, count = {}, {}, {}, gather('ZREM', KEYS[BLOCKED + 1]), 0
-  local function unblock(name, member)
-    local due, precedence, size, id_at = read('>I6HI4', member, #name + 8)
+  local ids, states, places, count = {}, {}, {}, 0
+  local function unblock(name, entry)
+    local due, precedence, size, id = read('>I6HI4Bc0', entry, #name + 8)
     count = count + 1
-    ids[count], removals[count] = sub(member, id_at), member
+    ids[count] = id
+    leave(BLOCKED, entry)
     states[count], places[count] = line_up(SCHEDULED, due, precedence, size)
   end
   for index = 1, #released_lanes do
@@ -111,13 +117,11 @@ local function fill_lanes()
     if heirs[index] then
       unblock(name, heirs[index])
     else
-      for _, member in ipairs(take_free_turns(name, lanes[name])) do
-        unblock(name, member)
+      for _, entry in ipairs(take_free_turns(name, lanes[name])) do
+        unblock(name, entry)
       end
     end
   end
-  removals.count = count
-  send(removals)
   relocate(ids, states, places)
 end
 

@@ -4,31 +4,23 @@
 
 -- Visits, in order, up to `limit` of the first jobs of two states whose places start with a time, until `visit`
 -- returns false. The visited jobs leave their places. Returns their ids.
-local function take_earliest(states, before, limit, visit)
-  local lists, taken, ids = {}, { 0, 0 }, {}
-  for side, state in ipairs(states) do
-    lists[side] = command('ZRANGEBYLEX', KEYS[state + 1], '-', before, 'LIMIT', 0, limit)
-  end
-  while #ids < limit do
-    local left, right = lists[1][taken[1] + 1], lists[2][taken[2] + 1]
-    local side = left and 1 or 2
-    if left and right then
-      local left_at, left_sequence = read('>I6I6', left)
-      local right_at, right_sequence = read('>I6I6', right)
-      side = (left_at < right_at or (left_at == right_at and left_sequence < right_sequence)) and 1 or 2
+local function take_earliest(one, other, limit, visit)
+  local left, right, ids, count = head_of(one, limit), head_of(other, limit), {}, 0
+  while count < limit do
+    local head = left.run and left or right
+    if left.run and right.run then
+      local left_at, left_sequence = read('>I6I6', left.run, left.at)
+      local right_at, right_sequence = read('>I6I6', right.run, right.at)
+      head = (left_at < right_at or (left_at == right_at and left_sequence < right_sequence)) and left or right
     end
-    local member = side == 1 and left or right
-    if not member or not visit(read('>I6I6HI4', member)) then
+    if not head.run or not visit(read('>I6I6HI4', head.run, head.at)) then
       break
     end
-    taken[side] = taken[side] + 1
-    ids[#ids + 1] = sub(member, PLACE_BYTES + 1)
+    count = count + 1
+    ids[count] = select(2, take(head))
   end
-  for side, state in ipairs(states) do
-    if taken[side] > 0 then
-      command('ZREMRANGEBYRANK', KEYS[state + 1], 0, taken[side] - 1)
-    end
-  end
+  remove_taken(left)
+  remove_taken(right)
   return ids
 end
 
@@ -36,8 +28,8 @@ end
 -- It takes half a batch, since jobs that fall due together may have been pushed far apart.
 local function promote()
   local states, places, bytes = {}, {}, 0
-  local ids = take_earliest({ SCHEDULED, RETRYING }, '(' .. pack('>I6', now), BATCH_JOBS / 2, function(due, _, precedence, size)
-    if bytes >= BATCH_BYTES then
+  local ids = take_earliest(SCHEDULED, RETRYING, BATCH_JOBS / 2, function(due, _, precedence, size)
+    if due >= now or bytes >= BATCH_BYTES then
       return false
     end
     bytes = bytes + size
@@ -49,8 +41,8 @@ end
 
 -- Removes up to `limit` of the oldest jobs that are past the limits, and says whether it removed that many.
 local function trim(limit)
-  local count = command('ZCARD', KEYS[DONE + 1]) + command('ZCARD', KEYS[CANCELLED + 1])
-  local ids = take_earliest({ DONE, CANCELLED }, '+', limit, function(ended_at, _, _, size)
+  local count = meta[DONE] + meta[CANCELLED]
+  local ids = take_earliest(DONE, CANCELLED, limit, function(ended_at, _, _, size)
     local age = now - ended_at
     local over = age >= call.keep_age or count > call.keep_count or history_size > call.keep_size
     if not (call.full or (over and age >= call.min_age)) then
@@ -72,7 +64,7 @@ local wait = (trim(1) and trim(BATCH_JOBS)) and 0 or -1
 flush_places()
 
 for _, state in ipairs({ SCHEDULED, RETRYING }) do
-  local first = first_member(state)
+  local first = first_run(state)
   if first then
     local until_due = math.max(read('>I6', first) + 1 - now, 0)
     wait = wait < 0 and until_due or min(wait, until_due)

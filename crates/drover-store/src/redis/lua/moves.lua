@@ -70,7 +70,7 @@ local function apply_one(id, move, claim, unique, lane, heir, cancel_asked)
     end
   end
 
-  if claim then put(claim_removals, id) else leave(id, state, old_place) end
+  if claim then put(claim_removals, id) else leave(state, entry_of(old_place, id)) end
   if cancel_asked then
     put(cancel_removals, id)
   end

@@ -1,7 +1,5 @@
--- Places, as `place.rs` describes them. A state's sorted set has a member for each job: its place, then its id.
--- Every score is zero, so the bytes alone give the order.
+-- Places, as `place.rs` describes them, and moving jobs between them.
 
-local PLACE_BYTES, SIZE_AT = 18, 15
 local MIDDLE_ORDER = 2 ^ 47
 -- A slot header is the state, the version, the place's length and the place.
 local SLOT_PREFIX_BYTES = 11
@@ -56,22 +54,22 @@ local function read_slot(slot)
 end
 
 local function enter(id, state, place, size)
-  local list = entering[state]
-  if not list then
-    list = gather('ZADD', KEYS[state + 1])
-    entering[state] = list
-  end
-  put_pair(list, '0', place .. id)
+  entering[state] = entering[state] or new_runs(state)
+  put_entry(entering[state], place, id)
   if state == DONE or state == CANCELLED then
     history_size = history_size + size
   end
 end
 
-local function leave(id, state, place)
+local function entry_of(place, id)
+  return place .. char(#id) .. id
+end
+
+local function leave(state, entry)
   leaving[state] = leaving[state] or gather('ZREM', KEYS[state + 1])
-  put(leaving[state], place .. id)
+  put(leaving[state], entry)
   if state == DONE or state == CANCELLED then
-    history_size = history_size - read('>I4', place, SIZE_AT)
+    history_size = history_size - read('>I4', entry, SIZE_AT)
   end
 end
 
@@ -94,29 +92,21 @@ local function relocate(ids, states, places)
   end
 end
 
-local function first_member(state)
-  return command('ZRANGE', KEYS[state + 1], 0, 0)[1]
-end
-
 local function flush_places()
   meta.sequence, meta.history_size = sequence, history_size
-  for _, list in pairs(leaving) do
-    send(list)
+  for state, entries in pairs(leaving) do
+    remove_entries(state, entries)
   end
-  for state, list in pairs(entering) do
-    if list.count > 0 then
-      local timed = state == SCHEDULED or state == RETRYING
-      local first = (timed or state == READY) and first_member(state)
-      local refills = state == READY and not first and list.count > 100
-      if refills then command('ZADD', list.key, '0', TOO_LONG_FOR_A_LIST) end
-      send(list)
-      if refills then command('ZREM', list.key, TOO_LONG_FOR_A_LIST) end
-      if state == READY and not first then
-        wakes.ready = true
-      elseif timed and first ~= first_member(state) then
-        wakes.due = true
-      end
+  for state, runs in pairs(entering) do
+    local timed = state == SCHEDULED or state == RETRYING
+    local first = (timed or state == READY) and first_run(state)
+    add_runs(runs)
+    if state == READY and not first then
+      wakes.ready = true
+    elseif timed and first ~= first_run(state) then
+      wakes.due = true
     end
   end
+  entering, leaving = {}, {}
   send(slot_writes)
 end

@@ -1,6 +1,6 @@
 -- Starts every script that works on a queue.
 --
--- KEYS: the queue's keys, in the order of `keys.rs`; the first eight hold the jobs of each state.
+-- KEYS: the queue's keys, in the order of `keys.rs`; the first eight hold the jobs of each state: see `runs.lua`.
 -- ARGV[1]: the call's settings, as JSON. ARGV[2]: its stamp. The rest is each script's own.
 --
 -- An error keeps the writes made before it, so writes are gathered and made last, a few variadic commands at a time.
@@ -21,9 +21,6 @@ local RECORDS = KEYS[19] -- hash
 local RECORD_KEYS = KEYS[20] -- sorted set
 
 local BATCH_JOBS, BATCH_BYTES = 1000, 1024 * 1024
-
--- Redis keeps a small hash or sorted set as a list, which every command searches, unless it has an entry this long.
-local TOO_LONG_FOR_A_LIST = string.rep(' ', 65)
 
 local command, pack, read, sub, min = redis.call, struct.pack, struct.unpack, string.sub, math.min
 local call, stamp = cjson.decode(ARGV[1]), ARGV[2]
@@ -56,12 +53,14 @@ local function put_pair(list, first, second)
   list[count - 1], list[count], list.count = first, second, count
 end
 
--- `unpack` fails from 8,000 values on.
+-- Returns the sum of the replies. `unpack` fails from 8,000 values on.
 local function send(list)
+  local sum = 0
   for first = 1, list.count, 4000 do
-    command(list.name, list.key, unpack(list, first, min(first + 3999, list.count)))
+    sum = sum + command(list.name, list.key, unpack(list, first, min(first + 3999, list.count)))
   end
   list.count = 0
+  return sum
 end
 
 -- The fields of a hash, with no look-ups if there is no such hash: features that a queue does not use cost it nothing.

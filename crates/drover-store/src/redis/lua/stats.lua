@@ -2,7 +2,7 @@
 
 local counts = {}
 for state = READY, CANCELLED do
-  counts[state + 1] = command(state == RUNNING and 'HLEN' or 'ZCARD', KEYS[state + 1])
+  counts[state + 1] = state == RUNNING and command('HLEN', CLAIMS) or meta[state]
 end
 
 local oldest, from = false, '-'
