@@ -85,9 +85,9 @@ impl Place {
         self.field(if self.state == State::Blocked { 0 } else { 6 }, 6)
     }
 
-    /// Of a ready job, unless it went to the front.
-    pub fn sequence_at_back(&self) -> Option<u64> {
-        self.field(2, 6).checked_sub(MIDDLE_ORDER)
+    /// Of a ready job that did not go to the front.
+    pub fn sequence_at_back(&self) -> u64 {
+        self.field(2, 6).saturating_sub(MIDDLE_ORDER)
     }
 
     /// Of a job that waits for a time or a turn.

@@ -10,6 +10,7 @@ mod file;
 mod lanes;
 mod memory;
 mod moves;
+mod numbers;
 mod places;
 mod reads;
 mod records;

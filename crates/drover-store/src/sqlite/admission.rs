@@ -5,8 +5,9 @@ use drover_core::{JobId, State};
 use rusqlite::Row;
 
 use super::session::Session;
+use super::unplaced::LonePush;
 use crate::place::Place;
-use crate::{Admission, Enqueue, Enqueued, Entry, Limits, Precedence, Pushed, Result, Stamp};
+use crate::{Admission, Enqueue, Enqueued, Entry, Limits, Pushed, Result, Stamp};
 
 /// What a job holds while it is unfinished.
 #[derive(Debug, Clone)]
@@ -42,16 +43,18 @@ impl Session<'_> {
     }
 
     fn has(&self, id: &JobId) -> Result<bool> {
-        let select = "SELECT 1 FROM jobs WHERE id = ? AND queue = ?";
-        Ok(self.select_one(select, (id.packed(), self.queue.number), |_| Ok(()))?.is_some())
+        let select = "SELECT 1 FROM jobs WHERE id = ? AND queue = ? AND placed";
+        Ok(self.unplaced.as_ref().is_some_and(|unplaced| unplaced.has(&self.queue.name, id))
+            || self.select_one(select, (id.packed(), self.queue.number), |_| Ok(()))?.is_some())
     }
 
     fn add(&mut self, entry: &Entry, stamp: Stamp, limits: Limits) -> Result<Pushed> {
         let Entry { id, admission, .. } = entry;
         let ended = entry.arrives_as.filter(|state| state.has_ended());
         let holds = ended.is_none() && (admission.unique.is_some() || admission.lane.is_some());
-        // A plain job takes nothing that would have to be given back, so the insert itself can look for its id.
-        if holds && self.has(id)? {
+        let placed = self.unplaced.is_none();
+        // A plain job takes nothing that would have to be given back, so the index can look for its id as it goes in.
+        if (holds || !placed) && self.has(id)? {
             return Ok(Pushed::Exists(id.clone()));
         }
         let mut place = match ended {
@@ -65,7 +68,7 @@ impl Session<'_> {
             place.state = State::Retrying;
         }
         let (state, version) = (place.state as u8, stamp.0.cast_signed());
-        let job = self.next_job_number(admission.precedence)?;
+        let job = self.next_job_number(&place, admission.precedence)?;
         let row = (
             job,
             id.packed(),
@@ -75,15 +78,18 @@ impl Session<'_> {
             version,
             &admission.unique,
             &admission.lane,
+            placed,
             &entry.body,
         );
-        if self
-            .execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, queue) DO NOTHING", row)?
-            == 0
-        {
+        let insert = "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                      ON CONFLICT (id, queue) WHERE placed DO NOTHING";
+        if self.execute(insert, row)? == 0 {
             return Ok(Pushed::Exists(id.clone()));
         }
-        if entry.story.is_empty() {
+        if let Some(unplaced) = &mut self.unplaced {
+            unplaced.0.push(LonePush { queue: self.queue.name.clone(), id: id.clone(), job, place: place.clone() });
+            self.count_in(&place);
+        } else if entry.story.is_empty() {
             self.enter(job, &place)?
         } else {
             self.set_slot(job, &place, stamp, &entry.story)?
@@ -125,25 +131,5 @@ impl Session<'_> {
             self.release_key();
         }
         holds.lane.map_or(Ok(()), |lane| self.leave_lane(lane, state))
-    }
-
-    /// Numbers jobs in a range for each priority, so that those which run one after another share pages.
-    ///
-    /// The default priority has the highest range, since SQLite appends fastest at a table's end.
-    fn next_job_number(&mut self, precedence: Precedence) -> Result<i64> {
-        const RANGE: i64 = 1 << 47;
-        let first = if precedence.level() == Precedence::DEFAULT_LEVEL {
-            0
-        } else {
-            (i64::from(precedence.level()) + 1) * -RANGE
-        };
-        let mut stored = None;
-        if !self.job_numbers.contains_key(&first) {
-            let last = "SELECT job FROM jobs WHERE job >= ? AND job < ? ORDER BY job DESC LIMIT 1";
-            stored = self.select_one(last, (first, first + RANGE), |row| row.get(0))?;
-        }
-        let number = self.job_numbers.entry(first).or_insert(stored.unwrap_or(first));
-        *number += 1;
-        Ok(*number)
     }
 }

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 const DUE_PAGES: u32 = 2_500;
 /// Or after this many, on a disk with little room.
 const TIGHT_PAGES: u32 = 128;
-/// When the disk cannot keep up and the log has come to this, pushes wait for the copier.
+/// When the disk cannot keep up and the log has come to this, pushes wait for the copier, and other calls are small.
 const BEHIND_PAGES: u32 = 5_000;
 /// At this, other calls write too fast as well, and the copier gets a head start on each commit.
 const SLOWED_PAGES: u32 = 6_500;

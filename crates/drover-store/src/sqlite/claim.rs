@@ -10,7 +10,7 @@ use super::places::read_placed;
 use super::reads::read_bytes;
 use super::session::Session;
 use crate::place::Budget;
-use crate::{Ask, BATCH_JOBS, Claim, Exchanged, Hold, Limits, Moved, Next, Result, Stored, Turn, Wake};
+use crate::{Ask, Claim, Exchanged, Hold, Limits, Moved, Next, Result, Stored, Turn, Wake};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 
@@ -40,7 +40,7 @@ impl Session<'_> {
     }
 
     fn claim(&mut self, turn: &Turn, ask: &Ask) -> Result<Vec<Stored>> {
-        let want = ask.want.min(BATCH_JOBS).min(self.queue.meta.counts[State::Ready as usize] as usize);
+        let want = ask.want.min(self.batch).min(self.queue.meta.counts[State::Ready as usize] as usize);
         let Ok(allowed @ 1..) = self.allowance(ask.limits, want)? else { return Ok(Vec::new()) };
         let mut select = self.connection.prepare_cached(
             "SELECT places.job, key, id, coalesce(slots.version, jobs.version), body, story, unique_key, lane

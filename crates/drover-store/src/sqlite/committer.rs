@@ -12,10 +12,10 @@ use tokio::sync::broadcast;
 use super::call::{Call, Durability};
 use super::checkpoints::{Checkpoints, USUAL_LOG_BYTES};
 use super::room::Room;
-use super::session::Database;
+use super::session::{Database, SMALL_BATCH};
 use super::syncer::Syncer;
 use super::{file, no_room};
-use crate::{Error, Options, Result, Wake};
+use crate::{BATCH_JOBS, Error, Options, Result, Wake};
 
 /// About the longest that a commit stays unsynced, which bounds the finished work that a power cut repeats.
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
@@ -107,7 +107,10 @@ impl Committer {
                 self.checkpoint();
             }
             waiting.extend(inbox.try_iter().filter_map(|call| self.admit(call)));
-            if self.checkpoints.is_behind() {
+            let is_behind = self.checkpoints.is_behind();
+            // Jobs that lie far apart change a page each, and the copier never catches up with large commits of them.
+            self.database.batch = if is_behind { SMALL_BATCH } else { BATCH_JOBS };
+            if is_behind {
                 self.held_back.extend(waiting.extract_if(.., |call| call.adds() > 0));
             } else {
                 waiting.splice(..0, self.held_back.drain(..));

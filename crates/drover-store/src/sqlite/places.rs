@@ -55,10 +55,12 @@ impl Session<'_> {
     }
 
     pub fn enter(&mut self, job: i64, place: &Place) -> Result<()> {
-        match &mut self.unplaced {
-            Some(unplaced) => unplaced.0.push((self.queue.name.clone(), (job, place.clone()))),
-            None => self.write_place(job, place)?,
-        }
+        self.write_place(job, place)?;
+        self.count_in(place);
+        Ok(())
+    }
+
+    pub fn count_in(&mut self, place: &Place) {
         let meta = &mut self.queue.meta;
         meta.counts[place.state as usize] += 1;
         match place.state {
@@ -67,7 +69,6 @@ impl Session<'_> {
             State::Done | State::Cancelled => meta.history_size += place.size() as u64,
             _ => {}
         }
-        Ok(())
     }
 
     /// Takes out places that are next to each other and in order.

@@ -24,7 +24,7 @@ macro_rules! select_job {
 }
 
 pub(super) const JOB_BY_NUMBER: &str = select_job!("jobs.job = ?");
-pub(super) const JOB_BY_ID: &str = select_job!("id = ? AND queue = ?");
+pub(super) const JOB_BY_ID: &str = select_job!("id = ? AND queue = ? AND placed");
 
 /// A job as the file has it, which for a running one is as it was before its claim.
 pub(super) struct Found {

@@ -18,9 +18,12 @@ CREATE TABLE jobs (
     -- What it holds while it is unfinished.
     unique_key TEXT,
     lane TEXT,
-    body BLOB NOT NULL,
-    UNIQUE (id, queue)
+    -- False for the latest lone pushes: see unplaced.rs.
+    placed INTEGER NOT NULL,
+    body BLOB NOT NULL
 );
+
+CREATE UNIQUE INDEX ids ON jobs (id, queue) WHERE placed;
 
 CREATE TABLE slots (
     job INTEGER PRIMARY KEY,
@@ -30,8 +33,7 @@ CREATE TABLE slots (
     story BLOB NOT NULL
 );
 
--- Every job but the running ones, in order. The key is the queue's number, the state and the place.
--- The latest pushes' may be missing: see unplaced.rs.
+-- Every placed job but the running ones, in order. The key is the queue's number, the state and the place.
 -- A blocked place may outlast its job's wait: see lanes.rs.
 CREATE TABLE places (
     key BLOB PRIMARY KEY,

@@ -13,7 +13,10 @@ use tokio::sync::broadcast;
 use super::lanes::Lanes;
 use super::memory::{self, Meta, Queue};
 use super::unplaced::Unplaced;
-use crate::{Clock, Enqueue, Enqueued, Error, Result, Wake};
+use crate::{BATCH_JOBS, Clock, Enqueue, Enqueued, Error, Result, Wake};
+
+/// For a disk that is short of room or of time.
+pub(super) const SMALL_BATCH: usize = BATCH_JOBS / 10;
 
 pub(super) struct Database {
     pub connection: Connection,
@@ -25,6 +28,8 @@ pub(super) struct Database {
     stale: bool,
     /// Whether the latest transaction has made a job ready in a queue that had none.
     woke_a_pool: bool,
+    /// The most jobs that a call takes on by itself, in a claim or in upkeep.
+    pub batch: usize,
     clock: Arc<Clock>,
     wakes: broadcast::Sender<Wake>,
 }
@@ -38,8 +43,17 @@ enum Placing {
 impl Database {
     pub fn load(connection: Connection, clock: Arc<Clock>, wakes: broadcast::Sender<Wake>) -> Result<Self> {
         let (queues, touched, unplaced) = Default::default();
-        let mut database =
-            Self { connection, queues, touched, unplaced, stale: true, woke_a_pool: false, clock, wakes };
+        let mut database = Self {
+            connection,
+            queues,
+            touched,
+            unplaced,
+            stale: true,
+            woke_a_pool: false,
+            batch: BATCH_JOBS,
+            clock,
+            wakes,
+        };
         database.reload().map(|()| database)
     }
 
@@ -103,9 +117,11 @@ impl Database {
     }
 
     pub fn write_places(&mut self) -> Result<()> {
-        for run in std::mem::take(&mut self.unplaced.0).chunk_by(|a, b| a.0 == b.0) {
-            let Some(session) = self.begin(&run[0].0, Placing::Now) else { continue };
-            run.iter().try_for_each(|(_, (job, place))| session.write_place(*job, place))?;
+        for run in std::mem::take(&mut self.unplaced.0).chunk_by(|a, b| a.queue == b.queue) {
+            let Some(session) = self.begin(&run[0].queue, Placing::Now) else { continue };
+            let numbers = [run[0].job, run[run.len() - 1].job];
+            session.execute("UPDATE jobs SET placed = TRUE WHERE job BETWEEN ? AND ?", numbers)?;
+            run.iter().try_for_each(|push| session.write_place(push.job, &push.place))?;
         }
         Ok(())
     }
@@ -117,6 +133,7 @@ impl Database {
             connection: &self.connection,
             queue,
             now: self.clock.now(),
+            batch: self.batch,
             wakes: &self.wakes,
             woke_a_pool: &mut self.woke_a_pool,
             unplaced: (placing == Placing::Later).then_some(&mut self.unplaced),
@@ -143,8 +160,9 @@ impl Database {
         self.queues.keys().filter(|name| !name.is_internal())
     }
 
-    pub fn locate(&self, id: &JobId) -> Result<Vec<QueueName>> {
-        let select = "SELECT name FROM jobs JOIN queues ON number = queue WHERE id = ? ORDER BY name";
+    pub fn locate(&mut self, id: &JobId) -> Result<Vec<QueueName>> {
+        self.write_places()?;
+        let select = "SELECT name FROM jobs JOIN queues ON number = queue WHERE id = ? AND placed ORDER BY name";
         let mut names = select_all(&self.connection, select, [id.packed()], |row| {
             Ok(QueueName::stored(row.get_ref(0)?.as_str()?))
         })?;
@@ -168,6 +186,7 @@ pub(super) struct Session<'a> {
     pub connection: &'a Connection,
     pub queue: &'a mut Queue,
     pub now: Time,
+    pub batch: usize,
     wakes: &'a broadcast::Sender<Wake>,
     woke_a_pool: &'a mut bool,
     /// Where places go instead of the file, in a lone push.

@@ -13,7 +13,7 @@ macro_rules! is_held {
     () => {
         "EXISTS (SELECT 1 FROM jobs LEFT JOIN slots USING (job)
                  WHERE jobs.id = uniques.id AND jobs.queue = uniques.queue AND jobs.unique_key = uniques.unique_key
-                   AND coalesce(slots.state, jobs.state) < 5)"
+                   AND placed AND coalesce(slots.state, jobs.state) < 5)"
     };
 }
 

@@ -7,9 +7,9 @@ use drover_core::limits::MIN_HISTORY_AGE;
 use drover_core::{Keep, State};
 
 use super::places::{Placed, fit_batch};
-use super::session::Session;
+use super::session::{SMALL_BATCH, Session};
 use crate::place::Place;
-use crate::{BATCH_JOBS, Beat, Result, Stamp, Upkept};
+use crate::{Beat, Result, Stamp, Upkept};
 
 const TIMED: [State; 2] = [State::Scheduled, State::Retrying];
 const HISTORY: [State; 2] = [State::Done, State::Cancelled];
@@ -18,7 +18,7 @@ impl Session<'_> {
     pub fn maintain(&mut self, keep: Keep, full: bool) -> Result<Upkept> {
         self.promote()?;
         // A full disk has room for only a short transaction.
-        let batch = if full { BATCH_JOBS / 10 } else { BATCH_JOBS };
+        let batch = if full { SMALL_BATCH } else { self.batch };
         // One job first: most calls have nothing to trim, and need not read a batch to learn that.
         let more_to_trim = self.trim(keep, full, 1)? && self.trim(keep, full, batch)?;
         let more_to_sweep = self.sweep_keys(batch / 2)?;
@@ -40,7 +40,7 @@ impl Session<'_> {
     ///
     /// It takes half a batch, since jobs that fall due together may have been pushed far apart.
     fn promote(&mut self) -> Result<()> {
-        let mut due = self.earliest(TIMED, &self.now.0.to_be_bytes()[2..], BATCH_JOBS / 2)?;
+        let mut due = self.earliest(TIMED, &self.now.0.to_be_bytes()[2..], self.batch / 2)?;
         fit_batch(&mut due);
         self.leave_each(TIMED, &due)?;
         let stamp = Stamp::next();

@@ -11,6 +11,7 @@ on_every_store!(
     jobs_that_fall_due_together_keep_their_push_order,
     a_job_handed_back_has_its_old_place,
     a_repeated_id_adds_nothing,
+    a_lone_push_is_known_to_the_next_call_of_any_kind,
     ids_are_unique_only_within_a_queue,
     scans_page_in_both_directions,
     jobs_pushed_together_are_paged_and_leave_singly,
@@ -70,6 +71,18 @@ async fn a_repeated_id_adds_nothing(mut rig: Rig) {
     assert_eq!(rig.job("a").await.unwrap().body, "body of a");
     assert_eq!(rig.push([entry("b", job().lane("l").unique("u"))]).await, [Pushed::Created]);
     assert_eq!(rig.all(State::Ready).await, ["b"]);
+}
+
+async fn a_lone_push_is_known_to_the_next_call_of_any_kind(rig: Rig) {
+    let exists = |name| [Pushed::Exists(id(name))];
+    rig.push_plain(&["a", "b"]).await;
+    assert_eq!(rig.push_plain(&["a"]).await, exists("a"));
+    rig.push_plain(&["c"]).await;
+    assert_eq!(rig.push_plain(&["c"]).await, exists("c"));
+    assert_eq!(rig.push([entry("c", job().priority(3))]).await, exists("c"));
+    rig.push_plain(&["d"]).await;
+    assert_eq!(rig.store.locate(&id("d")).await.unwrap(), std::slice::from_ref(&rig.queue));
+    assert_eq!(rig.all(State::Ready).await, ["a", "b", "c", "d"]);
 }
 
 async fn ids_are_unique_only_within_a_queue(rig: Rig) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use drover_core::{Keep, State};
-use drover_store::{Beat, Entry, Error, Moved, Options, StoreUrl, To};
+use drover_store::{Beat, Entry, Error, Moved, Options, Pushed, StoreUrl, To};
 
 use crate::rig::*;
 
@@ -117,6 +117,8 @@ async fn lone_pushes_are_all_there_and_in_order_whenever_the_process_dies() {
             let copy = folder.path().join(format!("copy {number}"));
             drover_store::back_up_sqlite(&path, &copy).unwrap();
             let heir = Rig::open(&StoreUrl::Sqlite(copy), ()).await;
+            let again = heir.push_plain(&[&names[number]]).await;
+            assert_eq!(again, [Pushed::Exists(id(&names[number]))]);
             heir.push_plain(&["later"]).await;
             assert_eq!(heir.stats().await.counts[State::Ready], number as u64 + 2);
             assert_eq!(heir.all(State::Ready).await, [&names[..], &["later".into()]].concat());
