@@ -94,7 +94,13 @@ class Site:
         done = self.done()
         return self.stop().each_once(done)
 
-    def drain(self, count: int, fill: jobs.Fill, ended: Callable[[], int] | None = None) -> Figures:
+    def drain(
+        self,
+        count: int,
+        fill: jobs.Fill,
+        ended: Callable[[], int] | None = None,
+        afterwards: Callable[[], None] = lambda: None,
+    ) -> Figures:
         """Builds a backlog, then times it from the first job's start until the store has the last one's end."""
         self.pause()
         before = self.node.waited
@@ -102,6 +108,7 @@ class Site:
         push_cost = (self.node.waited - before) / count
         self.resume()
         end = self.wait_for(count, ended)
+        afterwards()
         peak = self.node.peak_mebibytes()
         tally = self.stop().each_once(count)
         took = end - tally.first

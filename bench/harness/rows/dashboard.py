@@ -18,7 +18,7 @@ from ..tools import Failure
 
 QUEUES = 200
 LOOK_EVERY = 0.5
-WINDOWS = 4
+ROUNDS = 8
 
 
 def _job(i: int) -> str:
@@ -62,15 +62,16 @@ def _look(node: Node, paths: Iterator[str], seconds: float) -> None:
 
 
 def _drain_beside(site: Site, paths: list[str]) -> Figures:
-    """Windows with and without a viewer take turns."""
-    seconds = 0.05 if site.lab.sizing.smoke else 2 * min(1, site.lab.sizing.scale)
+    """Windows with and without a viewer take turns, each first as often as the other, so that a trend cancels out."""
+    seconds = 0.05 if site.lab.sizing.smoke else min(1, site.lab.sizing.scale)
     look = partial(_look, site.node, itertools.cycle(paths))
     site.resume()
-    pairs = [(site.rate_over(seconds), site.rate_over(seconds, look)) for _ in range(WINDOWS)]
+    rates: dict[str, list[float]] = {"alone": [], "watched": []}
+    for side in ["alone", "watched", "watched", "alone"] * (1 if site.lab.sizing.smoke else ROUNDS):
+        rates[side].append(site.rate_over(seconds, look if side == "watched" else time.sleep))
     if not site.node.sum("counts", "ready"):
         raise Failure("the backlog ran out before the measurement ended")
-    alone, watched = map(statistics.mean, zip(*pairs, strict=True))
-    return {"alone": alone, "watched": watched}
+    return {side: statistics.mean(each) for side, each in rates.items()}
 
 
 def _lines(store: Store) -> list[Line]:

@@ -141,6 +141,7 @@ impl Drover {
 pub(crate) fn weight(size: usize, id: &JobId, Admission { due, unique, lane, .. }: &Admission) -> usize {
     // Such a job lands somewhere inside an index, and may change a page of its own there.
     let lands_apart = *due != Due::NOW || unique.is_some() || lane.is_some() || !id.is_timed();
+    // Bytes count double, since a push writes them where other calls only read them.
     (2 * size).max(if lands_apart { PAGE_BYTES } else { 0 })
 }
 

@@ -68,7 +68,7 @@ impl Session<'_> {
             place.state = State::Retrying;
         }
         let (state, version) = (place.state as u8, stamp.0.cast_signed());
-        let job = self.next_job_number(&place, admission.precedence)?;
+        let job = self.next_job_number(&place, admission)?;
         let row = (
             job,
             id.packed(),

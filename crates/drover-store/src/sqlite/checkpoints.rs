@@ -48,6 +48,7 @@ pub(super) struct Checkpoints {
 struct Growth {
     log_length: u32,
     pages: u32,
+    last_commit: u32,
     /// About how many different pages no copier has been started for.
     uncopied: u32,
 }
@@ -60,6 +61,7 @@ impl Growth {
         });
         self.log_length = log_length;
         self.pages += written;
+        self.last_commit = written;
         self.uncopied += written.saturating_sub(REWRITTEN_PAGES).max(1);
     }
 }
@@ -93,6 +95,10 @@ impl Checkpoints {
         self.growth.lock().pages >= BEHIND_PAGES
     }
 
+    pub fn last_commit_was_large(&self) -> bool {
+        self.growth.lock().last_commit > QUICK_PAGES
+    }
+
     /// Takes a checkpoint a step further, and says whether it has ended.
     pub fn advance(&mut self, connection: &Connection, tight: bool) -> Result<bool> {
         let pages = self.growth.lock().pages;
@@ -101,6 +107,9 @@ impl Checkpoints {
             && let Some(copier) = &self.copier
         {
             let _ = copier.recv_timeout(HEAD_START);
+            if !tight && pages < MOST_PAGES {
+                return Ok(false);
+            }
         }
         if tight || pages >= MOST_PAGES {
             self.wait();

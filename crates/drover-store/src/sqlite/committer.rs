@@ -23,6 +23,8 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 const GROUP_TIME: Duration = Duration::from_millis(2);
 /// A commit that took this long has written too much for its sync to be quick.
 const LARGE_COMMIT_TIME: Duration = Duration::from_millis(1);
+/// How many jobs a batch that was cut grows by at each commit.
+const BATCH_GROWTH: usize = 5;
 /// How often the writer looks whether a checkpoint can go a step further.
 const COPIER_POLL: Duration = Duration::from_micros(500);
 /// How long a failed write is taken to mean that the store is in trouble.
@@ -107,10 +109,7 @@ impl Committer {
                 self.checkpoint();
             }
             waiting.extend(inbox.try_iter().filter_map(|call| self.admit(call)));
-            let is_behind = self.checkpoints.is_behind();
-            // Jobs that lie far apart change a page each, and the copier never catches up with large commits of them.
-            self.database.batch = if is_behind { SMALL_BATCH } else { BATCH_JOBS };
-            if is_behind {
+            if self.checkpoints.is_behind() {
                 self.held_back.extend(waiting.extract_if(.., |call| call.adds() > 0));
             } else {
                 waiting.splice(..0, self.held_back.drain(..));
@@ -242,8 +241,15 @@ impl Committer {
         if self.database.connection.total_changes() != changes {
             self.unsynced_since.get_or_insert(begun);
             self.tidy_at = Some(begun + SYNC_INTERVAL);
+            self.resize_batch(calls[..count].iter().any(|call| call.adds() > 0));
         }
         Ok(count)
+    }
+
+    /// Jobs that lie far apart change a page each. Large commits of them take long, and outrun the copier.
+    fn resize_batch(&mut self, has_pushed: bool) {
+        let too_large = self.checkpoints.is_behind() || (!has_pushed && self.checkpoints.last_commit_was_large());
+        self.database.batch = if too_large { SMALL_BATCH } else { BATCH_JOBS.min(self.database.batch + BATCH_GROWTH) };
     }
 }
 

@@ -51,6 +51,10 @@ impl Session<'_> {
         Ok(has_turn)
     }
 
+    pub fn blocked_in(&mut self, name: &str) -> Result<u64> {
+        Ok(self.lane(name)?.blocked)
+    }
+
     pub fn leave_lane(&mut self, name: CompactString, state: State) -> Result<()> {
         let lane = self.lane(&name)?;
         if state == State::Blocked {

@@ -14,6 +14,8 @@ use crate::{Admission, Enqueue, Result};
 
 /// How many may wait, and so how many of the last rows have to be looked at when the file is opened.
 const MOST: usize = 100;
+/// Placing a job reads its row again, and a larger one takes pages of its own anyway.
+const MOST_BYTES: usize = 4096;
 
 /// They are the last rows of `jobs`, in order.
 #[derive(Default)]
@@ -31,7 +33,8 @@ impl Unplaced {
         let [entry] = call.entries.as_slice() else { return false };
         let is_plain =
             entry.admission == Admission::of(&Job::default()) && entry.story.is_empty() && entry.arrives_as.is_none();
-        is_plain && call.guard.is_none() && call.follow_ups.is_empty() && self.0.len() < MOST
+        let is_small = entry.size() <= MOST_BYTES;
+        is_plain && is_small && call.guard.is_none() && call.follow_ups.is_empty() && self.0.len() < MOST
     }
 
     pub fn has(&self, queue: &QueueName, id: &JobId) -> bool {
