@@ -26,24 +26,26 @@ local function claim()
       largest, largest_size = sub(run, at, at + PLACE_BYTES - 1), size
     end
   end
-  if #ids > 0 then
-    -- One value for them all, since each new string costs Lua a hash and a collection. The largest job's place bounds
-    -- the size of each, for scans.
-    local value = pack('>c0c0I6c18c0', stamp, holder, now, largest, TOO_LONG_FOR_A_LIST)
-    local writes = gather('HSET', CLAIMS)
-    for index = 1, #ids do
-      writes[2 * index - 1], writes[2 * index] = ids[index], value
-    end
-    writes.count = 2 * #ids
-    send(writes)
-    if breaker_is_open() then
-      meta.trial = ids[1]
-    end
-    if call.rate_starts then
-      count_starts(#ids)
-    end
+  if #ids == 0 then
+    return {}, {}
   end
-  return ids, remove_taken(head)
+  -- One value for them all, since each new string costs Lua a hash and a collection. The largest job's place bounds
+  -- the size of each, for scans.
+  local value = pack('>c0c0I6c18c0', stamp, holder, now, largest, TOO_LONG_FOR_A_LIST)
+  local writes = gather('HSET', CLAIMS)
+  for index = 1, #ids do
+    writes[2 * index - 1], writes[2 * index] = ids[index], value
+  end
+  writes.count = 2 * #ids
+  send(writes)
+  local runs = remove_taken(head)
+  if breaker_is_open() then
+    meta.trial = ids[1]
+  end
+  if call.rate_starts then
+    count_starts(#ids)
+  end
+  return ids, runs
 end
 
 -- The jobs that this turn claimed when it was first sent.

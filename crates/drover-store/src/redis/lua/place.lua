@@ -47,7 +47,8 @@ end
 local function read_slot(slot)
   if #slot >= SLOT_PREFIX_BYTES then
     local state, version, length, at = read('>Bc8H', slot)
-    if state <= CANCELLED and state ~= RUNNING and length >= PLACE_BYTES and #slot >= SLOT_PREFIX_BYTES + length then
+    local has_its_length = length == PLACE_BYTES or (state == BLOCKED and length > PLACE_BYTES)
+    if state <= CANCELLED and state ~= RUNNING and has_its_length and #slot >= SLOT_PREFIX_BYTES + length then
       return state, version, sub(slot, at, at + length - 1), at + length
     end
   end
