@@ -37,7 +37,14 @@ impl Session<'_> {
         }
         self.add_follow_ups(&call.follow_ups)?;
         let stamp = Stamp::next();
-        let pushed = call.entries.iter().map(|entry| self.add(entry, stamp, call.limits)).collect::<Result<_>>()?;
+        let mut lane_before = None;
+        let pushed = call.entries.iter().map(|entry| {
+            let lane = entry.admission.lane.as_deref();
+            let same_lane = std::mem::replace(&mut lane_before, lane).filter(|before| Some(*before) == lane);
+            let depth = same_lane.map(|lane| self.blocked_in(lane)).transpose()?;
+            self.add(entry, depth, stamp, call.limits)
+        });
+        let pushed = pushed.collect::<Result<_>>()?;
         self.flush_lanes(stamp, call.limits)?;
         Ok(Enqueued::Passed(pushed))
     }
@@ -48,7 +55,7 @@ impl Session<'_> {
             || self.select_one(select, (id.packed(), self.queue.number), |_| Ok(()))?.is_some())
     }
 
-    fn add(&mut self, entry: &Entry, stamp: Stamp, limits: Limits) -> Result<Pushed> {
+    fn add(&mut self, entry: &Entry, depth: Option<u64>, stamp: Stamp, limits: Limits) -> Result<Pushed> {
         let Entry { id, admission, .. } = entry;
         let ended = entry.arrives_as.filter(|state| state.has_ended());
         let holds = ended.is_none() && (admission.unique.is_some() || admission.lane.is_some());
@@ -68,7 +75,7 @@ impl Session<'_> {
             place.state = State::Retrying;
         }
         let (state, version) = (place.state as u8, stamp.0.cast_signed());
-        let job = self.next_job_number(&place, admission)?;
+        let job = self.next_job_number(&place, admission.precedence, depth)?;
         let row = (
             job,
             id.packed(),
