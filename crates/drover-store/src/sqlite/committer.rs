@@ -23,8 +23,6 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 const GROUP_TIME: Duration = Duration::from_millis(2);
 /// A commit that took this long has written too much for its sync to be quick.
 const LARGE_COMMIT_TIME: Duration = Duration::from_millis(1);
-/// How many jobs a batch that was cut grows by at each commit.
-const BATCH_GROWTH: usize = 5;
 /// How often the writer looks whether a checkpoint can go a step further.
 const COPIER_POLL: Duration = Duration::from_micros(500);
 /// How long a failed write is taken to mean that the store is in trouble.
@@ -249,7 +247,7 @@ impl Committer {
     /// Jobs that lie far apart change a page each. Large commits of them take long, and outrun the copier.
     fn resize_batch(&mut self, has_pushed: bool) {
         let too_large = self.checkpoints.is_behind() || (!has_pushed && self.checkpoints.last_commit_was_large());
-        self.database.batch = if too_large { SMALL_BATCH } else { BATCH_JOBS.min(self.database.batch + BATCH_GROWTH) };
+        self.database.batch = if too_large { SMALL_BATCH } else { BATCH_JOBS.min(self.database.batch * 9 / 8) };
     }
 }
 
