@@ -97,13 +97,22 @@ impl Rig {
         Self::sharing(&SERVER.url()).await
     }
 
+    /// This and the cluster are patient, or a stall of the machine would set off a failover under every test.
     pub async fn sentinel() -> Self {
-        static SENTINELS: LazyLock<Sentinels> = LazyLock::new(Sentinels::start);
+        static SENTINELS: LazyLock<Sentinels> = LazyLock::new(|| {
+            let deployment = Sentinels::start();
+            deployment.sentinels.iter().for_each(|one| one.run("SENTINEL SET main down-after-milliseconds 60000"));
+            deployment
+        });
         Self::sharing(&SENTINELS.url()).await
     }
 
     pub async fn cluster() -> Self {
-        static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+            let cluster = Cluster::start();
+            cluster.nodes.iter().for_each(|one| one.run("CONFIG SET cluster-node-timeout 60000"));
+            cluster
+        });
         Self::sharing(&CLUSTER.url()).await
     }
 
@@ -120,7 +129,10 @@ impl Rig {
     pub async fn sharing(url: &str) -> Self {
         static TAKEN: AtomicU32 = AtomicU32::new(0);
         let namespace = format!("test-{}", TAKEN.fetch_add(1, Relaxed));
-        Self::open_with(&url.parse().unwrap(), Options { namespace, ..options() }, ()).await
+        let rig = Self::open_with(&url.parse().unwrap(), Options { namespace, ..options() }, ()).await;
+        // After a stall a replica lags for a moment, and pushes are refused.
+        until(async || rig.store.health().is_ok()).await;
+        rig
     }
 
     pub async fn at(url: &str) -> Self {
