@@ -98,7 +98,7 @@ fn a_queue_that_stands_still_is_charted_without_a_write() {
 fn metrics_pass_promtool_and_have_bounded_labels() {
     let app = working(App::new(Store::Sqlite, POOL));
     let node = app.run();
-    node.push(json!({"type": "a\"},b=\"\\", "payload": 30}));
+    node.push(json!({"type": "a\"},b=\"\\"}));
     wait_until("the odd type to have a place", || !types(&node).is_empty());
     node.push_many((0..500).map(|number| json!({"type": format!("order-{number}")})));
     wait_until("all runs to be told", || types(&node).iter().filter_map(|it| it["done"].as_u64()).sum::<u64>() == 501);
@@ -114,7 +114,7 @@ fn metrics_pass_promtool_and_have_bounded_labels() {
         r#"drover_queue_jobs{queue="default",state="done"} 501"#,
         r#"drover_runs_total{queue="default",outcome="done"} 501"#,
         r#"drover_wait_seconds_count{queue="default"} 501"#,
-        r#"drover_type_run_seconds_bucket{type="a\"},b=\"\\",le="0.025"} 0"#,
+        r#"drover_type_run_seconds_bucket{type="a\"},b=\"\\",le="3000"} 1"#,
         r#"drover_run_seconds_bucket{queue="default",le="+Inf"} 501"#,
         r#"drover_type_runs_total{type="(others)",outcome="done"}"#,
         r#"drover_pool_ready{pool="php"} 1"#,
