@@ -48,15 +48,25 @@ impl Replicas {
     /// The replicas that could confirm a write now: not those that are silent, or still taking their first copy.
     pub fn count(info: &InfoDict) -> u32 {
         // One that is loading its copy looks online, and has acknowledged nothing. So does one of an unused primary.
-        let loads_quickly = info.get::<u64>("used_memory").is_some_and(|bytes| bytes < QUICK_TO_LOAD);
         let keeps_up = |replica: &String| {
-            let field = |name| replica.split(',').find_map(|field| field.strip_prefix(name));
-            let number = |name| field(name).and_then(|number| number.parse::<u64>().ok());
-            field("state=") == Some("online")
+            let number = |name| field(replica, name).and_then(|number| number.parse::<u64>().ok());
+            field(replica, "state=") == Some("online")
                 && number("lag=").is_some_and(|lag| lag <= MAX_LAG)
-                && (loads_quickly || number("offset=") != Some(0))
+                && (loads_quickly(info) || number("offset=") != Some(0))
         };
-        (0..).map_while(|index| info.get::<String>(&format!("slave{index}"))).filter(keeps_up).count() as u32
+        listed(info).filter(keeps_up).count() as u32
+    }
+
+    /// Whether one will soon have a first copy that lacks what is written now. It can be promoted with only that.
+    pub fn has_newcomer(info: &InfoDict) -> bool {
+        // A replica waits for a save both before its snapshot is taken and while that is written.
+        let is_saving = info.get::<u8>("rdb_bgsave_in_progress") == Some(1);
+        let has_snapshot = |replica: String| match field(&replica, "state=") {
+            Some("online") => false,
+            Some("wait_bgsave") => is_saving,
+            _ => true,
+        };
+        loads_quickly(info) && listed(info).any(has_snapshot)
     }
 
     /// How many replicas have come and gone. One can come and be promoted between two looks.
@@ -93,6 +103,18 @@ impl Replicas {
         };
         Quorum { needed: u32::from(!matches!(self, Self::Alone(_))), present, departures }
     }
+}
+
+fn listed(info: &InfoDict) -> impl Iterator<Item = String> {
+    (0..).map_while(|index| info.get(&format!("slave{index}")))
+}
+
+fn field<'a>(replica: &'a str, name: &str) -> Option<&'a str> {
+    replica.split(',').find_map(|field| field.strip_prefix(name))
+}
+
+fn loads_quickly(info: &InfoDict) -> bool {
+    info.get::<u64>("used_memory").is_some_and(|bytes| bytes < QUICK_TO_LOAD)
 }
 
 #[cfg(test)]
@@ -133,5 +155,16 @@ mod tests {
                     slave2:ip=c,state=online,offset=5,lag=14\r\nslave3:ip=d,state=online,offset=0,lag=0\r\n";
         let count = |memory: u64| Replicas::count(&InfoDict::new(&format!("{info}used_memory:{memory}")));
         assert_eq!((count(1 << 30), count(1 << 20)), (1, 2));
+    }
+
+    #[test]
+    fn a_newcomer_is_waited_for_from_its_snapshot_on_unless_that_is_large() {
+        let has_newcomer = |state: &str, saving: u8, memory: u64| {
+            let info = format!("slave0:state={state}\r\nrdb_bgsave_in_progress:{saving}\r\nused_memory:{memory}");
+            Replicas::has_newcomer(&InfoDict::new(&info))
+        };
+        assert!(has_newcomer("wait_bgsave", 1, 1 << 20) && has_newcomer("send_bulk", 0, 1 << 20));
+        assert!(!has_newcomer("wait_bgsave", 0, 1 << 20) && !has_newcomer("online", 1, 1 << 20));
+        assert!(!has_newcomer("send_bulk", 0, 1 << 30));
     }
 }

@@ -2,7 +2,7 @@
 
 use drover_core::QueueName;
 use drover_store::Wake;
-use drover_store::testing::{Cluster, Sentinels};
+use drover_store::testing::{Cluster, RedisServer, Sentinels};
 
 use crate::rig::*;
 
@@ -39,6 +39,25 @@ async fn a_replica_that_is_promoted_before_it_was_noticed_still_stops_pushes() {
     // Nothing here yields, so the store cannot look in between.
     sentinels.servers[0].start_replica().run::<()>("REPLICAOF NO ONE");
     assert!(rig.try_push("on the old primary").await.is_err());
+}
+
+#[tokio::test]
+async fn a_push_waits_for_a_replica_whose_first_copy_lacks_it() {
+    let mut sentinels = Sentinels::start();
+    sentinels.servers[1].kill();
+    until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
+    let rig = Rig::at(&sentinels.url()).await;
+    until(async || rig.try_push("alone").await.is_ok()).await;
+
+    let (primary, replica) = (&mut sentinels.servers[0], RedisServer::start());
+    primary.run::<()>("CONFIG SET rdb-key-save-delay 20000000");
+    replica.run::<()>(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    until(async || primary.info("rdb_bgsave_in_progress") == "1").await;
+    let answer = rig.try_push("after the snapshot").await;
+    // A kill would leave the process that writes the snapshot behind.
+    primary.run::<()>("CONFIG SET rdb-key-save-delay 0 shutdown-timeout 0");
+    primary.stop();
+    assert!(answer.as_ref().is_err_and(|why| why.to_string().contains("replica")), "{answer:?}");
 }
 
 #[tokio::test]

@@ -71,7 +71,7 @@ impl Session {
         let known = *self.quorum.lock();
         let Quorum { needed: 0, departures: Some(before), .. } = known else { return Ok(known) };
         let info = self.query(&redis::cmd("INFO")).await?;
-        let present = Replicas::count(&info);
+        let present = Replicas::count(&info).max(Replicas::has_newcomer(&info).into());
         if present == 0 && Replicas::departures(&info) <= before {
             return Ok(known);
         }
