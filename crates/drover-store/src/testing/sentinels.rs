@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use super::security::ADMIN_PASSWORD;
 use super::{RedisServer, Setup, hosts, wait_until};
 
@@ -56,10 +58,16 @@ impl Sentinels {
     /// Promotes the replica while the primary still runs, which leaves that writable for some seconds.
     pub fn fail_over(&self) {
         self.settle();
-        let old = self.primary();
-        let order = format!("SENTINEL FAILOVER {MASTER}");
-        wait_until("a sentinel starts the failover", || self.sentinels[0].try_run::<()>(&order).is_ok());
-        wait_until("the replica is promoted", || self.primary() != old);
+        let (old, leader) = (self.primary(), &self.sentinels[0]);
+        // A sentinel that last saw the replica as a primary can undo its promotion, and the leader then gives up.
+        wait_until("the replica is promoted", || {
+            let state: HashMap<String, String> = leader.run(&format!("SENTINEL MASTER {MASTER}"));
+            let is_promoted = self.primary() != old;
+            if !is_promoted && !state["flags"].contains("failover_in_progress") {
+                let _ = leader.try_run::<()>(&format!("SENTINEL FAILOVER {MASTER}"));
+            }
+            is_promoted
+        });
     }
 
     /// Kills the primary, and returns its index once the replica has been promoted.
