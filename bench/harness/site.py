@@ -87,10 +87,13 @@ class Site:
         self.lab.stop([node.process for node in self.nodes])
         return Tally.read(self.lab.folder)
 
-    def halt(self) -> Tally:
-        """Stops with jobs still waiting, and checks those that are done."""
+    def come_to_rest(self) -> None:
         self.pause()
         self.lab.wait_until("the running jobs", lambda: self.node.sum("counts", "running") == 0)
+
+    def halt(self) -> Tally:
+        """Stops with jobs still waiting, and checks those that are done."""
+        self.come_to_rest()
         done = self.done()
         return self.stop().each_once(done)
 

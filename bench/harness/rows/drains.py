@@ -10,7 +10,12 @@ from ..site import PHP_NEEDS, PHP_PRODUCER, Layout, Site, drain, pushed_by
 JOBS = 200_000
 NODE_MEBIBYTES = Goal(150)
 
-PLAIN = {store: drain("plain drain", store, JOBS)["rate"] for store in Store}
+
+def plain_drain(store: Store) -> Trial:
+    """A row that compares with it has one of its own, so that the two take turns."""
+    return drain("plain drain", store, JOBS)
+
+
 RUST = {
     store: Driver(
         f"Rust library, {store.value}",
@@ -33,7 +38,7 @@ def _million(store: Store) -> list[Line]:
 
 
 def _php(store: Store, must: Goal, aim: Goal) -> list[Line]:
-    return [Line(f"Drain, {store.value}, PHP workers", PLAIN[store], "jobs/s", must, aim)]
+    return [Line(f"Drain, {store.value}, PHP workers", plain_drain(store)["rate"], "jobs/s", must, aim)]
 
 
 def _rust(store: Store, peer: Figure, must: float) -> list[Line]:

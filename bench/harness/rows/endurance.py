@@ -1,18 +1,30 @@
 """Whether a drain keeps its speed with a huge backlog, and over a long time."""
 
+import statistics
+
 from .. import jobs
 from ..lab import Lab, micros
 from ..model import Figure, Figures, Line, Row, Trial, against
 from ..node import Store
 from ..site import PHP_NEEDS, Layout, Site
 from ..tools import Failure, php
-from .drains import NODE_MEBIBYTES, PLAIN
+from .drains import JOBS, NODE_MEBIBYTES, plain_drain
 
-SAMPLE = 400_000
+TURNS = 3
 STEADY_SECONDS = 120
 EARLY_SECONDS = 10
 UNTRIMMED_SECONDS = 35
 """History is kept for at least 30 s, so trimming is under way only after this."""
+
+
+def _rate_of_next(site: Site, count: int) -> float:
+    """Works off this many more jobs of a paused queue."""
+    before, began = site.done(), micros()
+    site.resume()
+    site.wait_for(count, lambda: site.done() - before)
+    rate = (site.done() - before) * 1e6 / (micros() - began)
+    site.come_to_rest()
+    return rate
 
 
 def _backlog(store: Store) -> list[Line]:
@@ -20,13 +32,18 @@ def _backlog(store: Store) -> list[Line]:
         waiting, site = lab.huge(10_000_000), Site(lab, store.url(lab), Layout())
         site.pause()
         jobs.in_bulk(jobs.job())(site.node, waiting)
-        site.resume()
-        site.wait_for(min(lab.jobs(SAMPLE), waiting))
-        done, end, peak = site.done(), micros(), site.node.peak_mebibytes()
-        return {"rate": done * 1e6 / (end - site.halt().first), "peak": peak}
+        plain, rates = [], []
+        for _ in range(1 if lab.sizing.smoke else TURNS):
+            with Lab(lab.sizing) as other:
+                plain.append(plain_drain(store).run(other)["rate"])
+            rates.append(_rate_of_next(site, min(lab.jobs(JOBS), waiting // (2 * TURNS))))
+        peak = site.node.peak_mebibytes()
+        site.halt()
+        return {"rate": statistics.median(rates), "plain": statistics.median(plain), "peak": peak}
 
     trial = Trial(f"10 million waiting, {store.value}", run, store.needs(*PHP_NEEDS), long=True)
-    return _lines(f"Drain with 10 million waiting, {store.value}", trial, PLAIN[store])
+    plain = Figure(trial, "plain", f"plain drain, {store.value}")
+    return _lines(f"Drain with 10 million waiting, {store.value}", trial, plain)
 
 
 def _steady(store: Store) -> list[Line]:

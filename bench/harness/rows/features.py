@@ -10,9 +10,10 @@ from ..model import Figures, Goal, Line, Row, Trial, against
 from ..node import Node, Store
 from ..site import PHP_NEEDS, Layout, Site, drain
 from ..tools import Failure, php
-from .drains import PLAIN
+from .drains import plain_drain
 
 JOBS = 100_000
+PLAIN = {store: plain_drain(store)["rate"] for store in Store}
 Feature = Callable[[Lab, Store, int], Figures]
 
 
