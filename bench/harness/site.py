@@ -78,8 +78,23 @@ class Site:
         self.wait_for(count, lambda: self.node.sum("counts", "dead"))
 
     def rate_over(self, seconds: float, spend: Callable[[float], None] = time.sleep) -> float:
+        return self._rate_during(lambda _: spend(seconds))
+
+    def rate_of_next(self, count: int) -> float:
+        """Works off this many more jobs of a paused queue, and leaves it paused."""
+
+        def work_off(before: int) -> None:
+            self.resume()
+            self.wait_for(count, lambda: self.done() - before)
+
+        rate = self._rate_during(work_off)
+        self._come_to_rest()
+        return rate
+
+    def _rate_during(self, action: Callable[[int], None]) -> float:
+        """`action` is told how many jobs were done before it."""
         before, began = self.done(), micros()
-        spend(seconds)
+        action(before)
         self.lab.check()
         return (self.done() - before) * 1e6 / (micros() - began)
 
@@ -87,13 +102,13 @@ class Site:
         self.lab.stop([node.process for node in self.nodes])
         return Tally.read(self.lab.folder)
 
-    def come_to_rest(self) -> None:
+    def _come_to_rest(self) -> None:
         self.pause()
         self.lab.wait_until("the running jobs", lambda: self.node.sum("counts", "running") == 0)
 
     def halt(self) -> Tally:
         """Stops with jobs still waiting, and checks those that are done."""
-        self.come_to_rest()
+        self._come_to_rest()
         done = self.done()
         return self.stop().each_once(done)
 

@@ -3,7 +3,7 @@
 import statistics
 
 from .. import jobs
-from ..lab import Lab, micros
+from ..lab import Lab
 from ..model import Figure, Figures, Line, Row, Trial, against
 from ..node import Store
 from ..site import PHP_NEEDS, Layout, Site
@@ -17,16 +17,6 @@ UNTRIMMED_SECONDS = 35
 """History is kept for at least 30 s, so trimming is under way only after this."""
 
 
-def _rate_of_next(site: Site, count: int) -> float:
-    """Works off this many more jobs of a paused queue."""
-    before, began = site.done(), micros()
-    site.resume()
-    site.wait_for(count, lambda: site.done() - before)
-    rate = (site.done() - before) * 1e6 / (micros() - began)
-    site.come_to_rest()
-    return rate
-
-
 def _backlog(store: Store) -> list[Line]:
     def run(lab: Lab) -> Figures:
         waiting, site = lab.huge(10_000_000), Site(lab, store.url(lab), Layout())
@@ -36,7 +26,7 @@ def _backlog(store: Store) -> list[Line]:
         for _ in range(1 if lab.sizing.smoke else TURNS):
             with Lab(lab.sizing) as other:
                 plain.append(plain_drain(store).run(other)["rate"])
-            rates.append(_rate_of_next(site, min(lab.jobs(JOBS), waiting // (2 * TURNS))))
+            rates.append(site.rate_of_next(min(lab.jobs(JOBS), waiting // (2 * TURNS))))
         peak = site.node.peak_mebibytes()
         site.halt()
         return {"rate": statistics.median(rates), "plain": statistics.median(plain), "peak": peak}

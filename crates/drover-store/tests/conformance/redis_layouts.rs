@@ -6,6 +6,15 @@ use drover_store::testing::{Cluster, RedisServer, Sentinels};
 
 use crate::rig::*;
 
+async fn pushing_to_a_lone_primary() -> (Sentinels, Rig) {
+    let mut sentinels = Sentinels::start();
+    sentinels.servers[1].kill();
+    until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
+    let rig = Rig::at(&sentinels.url()).await;
+    until(async || rig.try_push("alone").await.is_ok()).await;
+    (sentinels, rig)
+}
+
 #[tokio::test]
 async fn a_sentinel_that_missed_the_failover_is_outvoted_and_none_is_needed_to_go_on() {
     let mut sentinels = Sentinels::start();
@@ -14,9 +23,8 @@ async fn a_sentinel_that_missed_the_failover_is_outvoted_and_none_is_needed_to_g
     // It goes on naming the old primary, under the first epoch.
     let old_port = sentinels.servers[0].port();
     stale.run::<()>("SENTINEL REMOVE main");
-    let promotion = || sentinels.sentinels[0].try_run::<()>("SENTINEL FAILOVER main").is_ok();
-    until(async || promotion()).await;
-    until(async || sentinels.primary() == 1).await;
+    sentinels.fail_over();
+    assert_eq!(sentinels.primary(), 1);
     sentinels.servers[0].kill();
     until(async || sentinels.sentinels[0].info("master0").contains(&sentinels.servers[1].address())).await;
     stale.run::<()>(&format!("SENTINEL MONITOR main 127.0.0.1 {old_port} 2"));
@@ -31,11 +39,7 @@ async fn a_sentinel_that_missed_the_failover_is_outvoted_and_none_is_needed_to_g
 
 #[tokio::test]
 async fn a_replica_that_is_promoted_before_it_was_noticed_still_stops_pushes() {
-    let mut sentinels = Sentinels::start();
-    sentinels.servers[1].kill();
-    until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
-    let rig = Rig::at(&sentinels.url()).await;
-    until(async || rig.try_push("alone").await.is_ok()).await;
+    let (sentinels, rig) = pushing_to_a_lone_primary().await;
     // Nothing here yields, so the store cannot look in between.
     sentinels.servers[0].start_replica().run::<()>("REPLICAOF NO ONE");
     assert!(rig.try_push("on the old primary").await.is_err());
@@ -43,12 +47,7 @@ async fn a_replica_that_is_promoted_before_it_was_noticed_still_stops_pushes() {
 
 #[tokio::test]
 async fn a_push_waits_for_a_replica_whose_first_copy_lacks_it() {
-    let mut sentinels = Sentinels::start();
-    sentinels.servers[1].kill();
-    until(async || sentinels.servers[0].info("connected_slaves") == "0").await;
-    let rig = Rig::at(&sentinels.url()).await;
-    until(async || rig.try_push("alone").await.is_ok()).await;
-
+    let (mut sentinels, rig) = pushing_to_a_lone_primary().await;
     let (primary, replica) = (&mut sentinels.servers[0], RedisServer::start());
     primary.run::<()>("CONFIG SET rdb-key-save-delay 20000000");
     replica.run::<()>(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
